@@ -1,0 +1,12 @@
+"""Ways to prune candidates."""
+
+from collections.abc import Iterator
+
+from yoto_core import Plugin, hookimpl
+
+
+@hookimpl
+def yoto_plugins() -> Iterator[Plugin]:
+    summary = "successive halving that waits for a measurable gap"
+    yield Plugin("scheduler", "sha", summary, "yoto_schedulers.sha:SuccessiveHalving")
+    yield Plugin("scheduler", "none", "keeps every candidate to the end", "yoto_schedulers.none:KeepAll")

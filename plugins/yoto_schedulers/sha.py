@@ -1,0 +1,73 @@
+"""Successive halving inside one run: each rung keeps the best 1/eta, and those who tie with them."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from attrs import define, field
+
+from yoto_core import Scheduler, Standings, State, measurably_ahead, setting
+
+
+@define
+class SuccessiveHalving(Scheduler):
+    eta: float = setting(3.0, "a rung keeps one candidate in this many", at_least=1.1)
+    survivors: int = setting(2, "candidates that the last rung keeps", at_least=1)
+    first_cut: float = setting(0.6, "share of the run before the first rung", at_least=0, at_most=1)
+    last_cut: float = setting(0.8, "share of the run before the last rung", at_least=0, at_most=1)
+    first_budget: int = setting(0, "mean rows a candidate before the first rung; times eta each rung", at_least=0)
+    wait: bool = setting(True, "cut only those measurably behind, and only once something is learned")
+    confidence: float = setting(0.99, "of the paired test that a candidate is behind", at_least=0.5, at_most=0.99999)
+
+    _rungs_judged: int = field(default=0, init=False)
+    _previous_means: dict[int, float] = field(factory=dict, init=False)
+
+    def rung_sizes(self, entrants: int) -> list[int]:
+        sizes = [entrants]
+        while sizes[-1] > self.survivors:
+            sizes.append(max(self.survivors, min(sizes[-1] - 1, math.ceil(sizes[-1] / self.eta))))
+        return sizes[1:]
+
+    def prune(self, standings: Standings) -> Mapping[int, str]:
+        previous = self._previous_means
+        self._previous_means = {index: float(scores.mean()) for index, scores in standings.scores.items()}
+        sizes = self.rung_sizes(standings.entrants)
+        if self.wait and not standings.learned:
+            return {}
+        if self._rungs_judged < len(sizes) and self._is_due(standings, len(sizes)):
+            self._rungs_judged += 1
+        if not self._rungs_judged:
+            return {}
+        # Between rungs the last one stays open, for those that it spared as ties.
+        keep = sizes[self._rungs_judged - 1]
+        order = standings.best_first()
+        return {
+            index: f"behind the best {keep} at rung {self._rungs_judged}"
+            for index in order[keep:]
+            if not self.wait or self._is_beaten(index, order[keep - 1], standings, previous)
+        }
+
+    def _is_due(self, standings: Standings, rungs: int) -> bool:
+        rung = self._rungs_judged
+        times = np.linspace(self.first_cut, max(self.first_cut, self.last_cut), rungs)
+        # The mean, so that a candidate whom the selector starves holds nobody up.
+        rows = np.mean(list(standings.rows.values()))
+        on_time = standings.step + 1 > times[rung] * standings.total_steps
+        return bool(on_time and rows >= self.first_budget * self.eta**rung)
+
+    def _is_beaten(self, index: int, last_kept: int, standings: Standings, previous: dict[int, float]) -> bool:
+        means = self._previous_means
+        if math.isnan(means[index]):
+            return True
+        # Arithmetic is learned in a jump: spare whoever would catch up by the next evaluation at this pace.
+        gain, rival_gain = (means[each] - previous.get(each, means[each]) for each in (index, last_kept))
+        catching_up = gain - max(rival_gain, 0.0) > means[last_kept] - means[index]
+        scores = standings.scores
+        return not catching_up and measurably_ahead(scores[last_kept], scores[index], self.confidence)
+
+    def state(self) -> State:
+        return {"rungs_judged": self._rungs_judged, "previous_means": [*map(list, self._previous_means.items())]}
+
+    def restore(self, state: State) -> None:
+        self._rungs_judged = state["rungs_judged"]
+        self._previous_means = dict(state["previous_means"])

@@ -1,0 +1,1 @@
+"""Training and scoring. Private to the core: plugins use the names in `yoto_core`."""

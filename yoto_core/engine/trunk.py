@@ -1,0 +1,98 @@
+"""Llama's blocks (RMSNorm, rotary positions, grouped queries, SwiGLU) over a flat list of tokens."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from yoto_core.shapes import Shape
+
+NORM_EPSILON = 1e-6
+ROPE_BASE = 10_000.0
+
+# Given the layer and its queries, keys and values as [tokens, heads, head_width], mixes the tokens.
+# How they are arranged into rows is the caller's business, so no linear layer ever sees padding.
+Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+
+
+def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    """On [rows, slots, heads, head_width]. Causal where there is no mask."""
+    query, key, value = (each.transpose(1, 2) for each in (query, key, value))
+    repeats = query.shape[1] // key.shape[1]
+    if repeats > 1:
+        # CUDA's kernel for masks does not take grouped queries.
+        key, value = key.repeat_interleave(repeats, 1), value.repeat_interleave(repeats, 1)
+    return F.scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None).transpose(1, 2)
+
+
+def within_rows(owners: Tensor) -> Attend:
+    """Attention for packed lanes: a token sees the earlier tokens of its own row and nothing else."""
+    visible = (owners[:, :, None] == owners[:, None, :]).tril()
+    mask = torch.where(visible, 0.0, -torch.inf)[:, None]
+
+    def attend(_: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        query, key, value = (each.unflatten(0, owners.shape) for each in (query, key, value))
+        return attention(query, key, value, mask).flatten(0, 1)
+
+    return attend
+
+
+def _rotate(heads: Tensor, turns: Tensor) -> Tensor:
+    # One complex product is about a fifth of a tiny step faster than sines and cosines on halves.
+    pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * turns).flatten(-2).to(heads.dtype)
+
+
+def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.normal_(layer.weight, std=gain * inputs**-0.5)
+    return layer
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Shape, layer: int) -> None:
+        super().__init__()
+        self.layer = layer
+        self.head_width = shape.head_width
+        output_gain = (2 * shape.layers) ** -0.5
+        self.attention_norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        self.query = _linear(shape.width, shape.width)
+        self.key = _linear(shape.width, shape.kv_width)
+        self.value = _linear(shape.width, shape.kv_width)
+        self.out = _linear(shape.width, shape.width, output_gain)
+        self.mlp_norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        self.gate = _linear(shape.width, shape.hidden)
+        self.up = _linear(shape.width, shape.hidden)
+        self.down = _linear(shape.hidden, shape.width, output_gain)
+
+    def forward(self, x: Tensor, turns: Tensor, attend: Attend, wanted: Tensor | None) -> Tensor:
+        normed = self.attention_norm(x)
+        query, key, value = (
+            project(normed).unflatten(1, (-1, self.head_width)) for project in (self.query, self.key, self.value)
+        )
+        mixed = attend(self.layer, _rotate(query, turns), _rotate(key, turns), value).flatten(1)
+        if wanted is not None:
+            x, mixed = x.index_select(0, wanted), mixed.index_select(0, wanted)
+        x = x + self.out(mixed)
+        normed = self.mlp_norm(x)
+        return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
+
+
+class Trunk(nn.Module):
+    frequencies: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList(Block(shape, layer) for layer in range(shape.layers))
+        self.norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        frequencies = ROPE_BASE ** -(torch.arange(0, shape.head_width, 2) / shape.head_width)
+        self.register_buffer("frequencies", frequencies, persistent=False)
+
+    def forward(self, x: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | None = None) -> Tensor:
+        """The final state of the `wanted` tokens: past its attention, the last block runs on no others."""
+        angles = positions[:, None, None] * self.frequencies
+        turns = torch.complex(angles.cos(), angles.sin())
+        for block in self.blocks:
+            x = block(x, turns, attend, wanted if block is self.blocks[-1] else None)
+        return self.norm(x)

@@ -1,0 +1,45 @@
+"""Intervals and paired tests. Scores come as [problems], or as [seeds, problems]."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+Scores = NDArray[np.float64]
+
+
+def _half_width(values: Scores, quantile: float) -> float:
+    scale = float(np.abs(values).max())
+    if len(values) < 2 or scale == 0:
+        return 0.0
+    # Errors can pass 1e200, and their squares would overflow.
+    spread = float((values / scale).std(ddof=1)) * scale
+    return float(stdtrit(len(values) - 1, quantile)) * spread / math.sqrt(len(values))
+
+
+def _wilson(rate: float, count: int) -> tuple[float, float]:
+    z = float(ndtri(0.975))
+    centre = rate + z * z / (2 * count)
+    half = z * math.sqrt(rate * (1 - rate) / count + z * z / (4 * count * count))
+    return (centre - half) / (1 + z * z / count), (centre + half) / (1 + z * z / count)
+
+
+def mean_interval(scores: Scores, binary: bool = False) -> tuple[float, float, float]:
+    """The mean and its 95% interval, over the choice of problems and, given several, of seeds."""
+    scores = np.atleast_2d(scores)
+    mean = float(scores.mean())
+    below = above = _half_width(scores.mean(axis=0), 0.975)
+    if binary:
+        # The usual interval has no width at 0 or 1, where these scores often are.
+        low, high = _wilson(mean, scores.shape[1])
+        below, above = mean - low, high - mean
+    seeds = _half_width(scores.mean(axis=1), 0.975)
+    return mean, mean - math.hypot(below, seeds), mean + math.hypot(above, seeds)
+
+
+def measurably_ahead(leader: Scores, other: Scores, confidence: float = 0.975) -> bool:
+    """A one-sided paired test on the same problems (and seeds). Higher is better."""
+    lead = np.atleast_2d(leader - other)
+    doubt = math.hypot(_half_width(lead.mean(axis=0), confidence), _half_width(lead.mean(axis=1), confidence))
+    return bool(lead.mean() > doubt)
