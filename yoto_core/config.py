@@ -53,7 +53,11 @@ class TrainSettings:
     warmup: float = setting(0.02, "share of the run before the cosine decay", at_least=0, at_most=1)
     clip: float = setting(1.0, "largest gradient norm", above=0)
     precision: str = setting("auto", "auto is bf16 on a card that has it", choices=["auto", "fp32", "bf16"])
-    sync_every: int = setting(10, "steps between refreshes of the shares", at_least=1, at_most=1000)
+    micro_batch: int = setting(0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0)
+    equal: str = setting("rows", "what candidates get equal amounts of", choices=["rows", "flops"])
+    sync_every: int = setting(
+        0, "steps between refreshes of the shares; 0 is 10, or 1 for a large model on a CPU", at_least=0, at_most=1000
+    )
 
 
 @frozen

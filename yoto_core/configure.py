@@ -17,6 +17,8 @@ from yoto_core.settings import build, fields_of
 Tables = dict[str, Any]
 
 _PRESETS = files("yoto_core") / "presets"
+_PRESET_ONLY = ("notice", "task_for_data", "for_task")
+_DATA_FILES = ("data", "val_data", "test_data")
 _TOP_LEVEL = [name for name in fields_of(Config) if name not in SECTIONS and name != "plugins"]
 
 
@@ -27,8 +29,12 @@ def load_config(settings: Mapping[str, Any] | None = None, file: str | Path | No
     chosen = _merged(from_file, overrides)
     preset = chosen.get("preset") or _default_preset(str(chosen.get("device", "auto")))
     base = preset_tables(preset)
-    base.pop("notice", None)
-    config = from_tables(_merged(base, chosen, {"preset": preset}))
+    has_files = any(key in chosen for key in _DATA_FILES)
+    task = str(chosen.get("task") or base["task_for_data" if has_files else "task"])
+    from_file, overrides = (_with_data_in_table(each, task) for each in (from_file, overrides))
+    base = _merged(base, *(table for name, table in base.get("for_task", {}).items() if name == task))
+    base = {key: value for key, value in base.items() if key not in _PRESET_ONLY}
+    config = from_tables(_merged(base, from_file, overrides, {"preset": preset, "task": task}))
     config = _with_proportional_alone_steps(config, _merged(base, from_file), base, from_file, overrides)
 
     names = registry().expand([*config.tokenizers, *filter(None, [config.baseline])])
@@ -40,6 +46,27 @@ def load_config(settings: Mapping[str, Any] | None = None, file: str | Path | No
     used = {table_name(name) for _, name in used_plugins(config)}
     _check_plugin_tables(from_file, overrides, used)
     return complete_settings(config, Path(file).parent if file else Path(), overrides)
+
+
+def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
+    """A finished job's settings with those of the models changed. The problems and the candidates stay."""
+    overrides = _nested(settings)
+    for key in overrides.keys() - {*SECTIONS, "seed", "seeds", "device", "threads"}:
+        raise InputError(f"{key} cannot be changed here: only seeds, the device and {', '.join(SECTIONS)} settings can")
+    tables = config.to_dict()
+    if "size" in overrides.get("model", {}):
+        # What was set or settled for the old size would override the new one.
+        tables |= {"model": {}, "threads": 0, "train": tables["train"] | {"sync_every": 0}}
+    return from_tables(_merged(tables, overrides))
+
+
+def _with_data_in_table(tables: Tables, task: str) -> Tables:
+    """`data` is short for the setting of that name in the task's table."""
+    files = {key: tables[key] for key in _DATA_FILES if key in tables}
+    for key in files.keys() - fields_of(registry().find("task", task).factory()).keys():
+        raise InputError(f"task {task!r} reads no {key} file")
+    rest = {key: value for key, value in tables.items() if key not in files}
+    return _merged(rest, {table_name(task): files}) if files else rest
 
 
 def from_tables(tables: Tables) -> Config:
@@ -112,7 +139,7 @@ def _merged(*layers: Tables) -> Tables:
     for layer in layers:
         for key, value in layer.items():
             both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
-            merged[key] = merged[key] | value if both_tables else value
+            merged[key] = _merged(merged[key], value) if both_tables else value
     return merged
 
 

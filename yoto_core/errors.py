@@ -1,7 +1,8 @@
 """The failures that yoto explains in a sentence, with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class YotoError(Exception):
@@ -23,6 +24,9 @@ class Diverged(RunFailed):
 class Interrupted(YotoError):
     """A run was asked to stop, and has saved its work."""
 
+    def __str__(self) -> str:
+        return "stopped; the work so far is saved"
+
 
 class CandidateFailed(YotoError):
     """One candidate's plugin misbehaved; the others can go on."""
@@ -38,6 +42,17 @@ class CandidateFailed(YotoError):
 
 def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, YotoError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def explaining(kind: type[YotoError], culprit: str) -> Iterator[None]:
+    """Around a plugin's code: its exception becomes a sentence that names the plugin."""
+    try:
+        yield
+    except YotoError:
+        raise
+    except Exception as error:
+        raise kind(f"{culprit} raised {describe(error)}") from error
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -26,11 +26,18 @@ class Metric:
     perfect: float = 0.0
     worst: float | None = None
     ceiling_margin: float = 0.0
+    # True if every problem scores 0 or 1.
+    binary: bool = False
 
     @property
     def sign(self) -> int:
         """Multiply a score by this, and higher is better."""
         return 1 if self.higher_is_better else -1
+
+    def error(self, score: float) -> float:
+        """From 0 for a perfect score to 1."""
+        distance = abs(score - self.perfect)
+        return distance / (1 + distance if self.worst is None else abs(self.worst - self.perfect))
 
     def at_ceiling(self, score: float) -> bool:
         return abs(score - self.perfect) <= self.ceiling_margin + 1e-12
@@ -76,9 +83,14 @@ def _invalid(expected: str, given: str | None) -> float:
     return float(given is None or (as_number(expected) is not None and _value(given) is None))
 
 
-EXACT_MATCH = Metric("exact_match", "exact match", _exact, True, perfect=1.0, worst=0.0, ceiling_margin=0.005)
+def _not_from_answers(expected: str, given: str | None) -> float:
+    raise TypeError("bits per byte come from the model's likelihood, not from an answer")
+
+
+BITS_PER_BYTE = Metric("bits_per_byte", "bits per byte", _not_from_answers)
+EXACT_MATCH = Metric("exact_match", "exact match", _exact, True, perfect=1.0, worst=0.0, ceiling_margin=0.005, binary=True)
 MAE = Metric("mae", "mean absolute error", _absolute_error)
 MRE = Metric("mre", "mean relative error", _relative_error)
 CAPPED_MRE = Metric("capped_mre", "capped relative error", _capped_relative_error, worst=1.0)
-INVALID_RATE = Metric("invalid_rate", "invalid rate", _invalid, worst=1.0)
+INVALID_RATE = Metric("invalid_rate", "invalid rate", _invalid, worst=1.0, binary=True)
 ANSWER_METRICS = (EXACT_MATCH, MAE, MRE, CAPPED_MRE, INVALID_RATE)

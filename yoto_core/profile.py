@@ -30,6 +30,8 @@ class Profile:
     answer_significant_digits: int = 0
     # The text that ends every prompt, such as "=".
     prompt_ending: str = ""
+    # True for a corpus: the figures above come from a sample, and any character may occur.
+    any_text: bool = False
 
     @classmethod
     def of(cls, train: Iterable[Example], held_out: Iterable[Example] = ()) -> "Profile":

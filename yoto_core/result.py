@@ -6,7 +6,9 @@ import cattrs
 from attrs import Factory, define
 
 FORMAT = 1
+RESULT_NAME = "result.json"
 
+JobKind = Literal["run", "sweep", "verify"]
 Verdict = Literal["lead", "tie", "nothing_learned"]
 
 
@@ -22,14 +24,14 @@ class Entry:
     """One candidate. Scores are validation figures from step `scored_at`; None if it failed."""
 
     name: str
-    score: float | None
-    low: float | None
-    high: float | None
-    scored_at: int
-    rows: int
-    pruned_at: int | None
-    metrics: dict[str, float]
-    test_metrics: dict[str, float] | None
+    score: float | None = None
+    low: float | None = None
+    high: float | None = None
+    scored_at: int = 0
+    rows: int = 0
+    pruned_at: int | None = None
+    metrics: dict[str, float] = Factory(dict)
+    test_metrics: dict[str, float] | None = None
     # Why it was pruned, or how it failed.
     reason: str | None = None
     training_flops: int = 0
@@ -74,13 +76,13 @@ class Lead:
 @define(kw_only=True)
 class Result:
     format: int = FORMAT
-    kind: Literal["run", "sweep", "verify"] = "run"
+    kind: JobKind = "run"
     metric: str
     metric_label: str
     higher_is_better: bool
-    verdict: Verdict
-    winner: str | None
-    tied_with: list[str]
+    verdict: Verdict = "nothing_learned"
+    winner: str | None = None
+    tied_with: list[str] = Factory(list)
     ranking: list[Entry]
     # For one seed: the mean, if there are several.
     flops: Flops
@@ -88,8 +90,8 @@ class Result:
     total_flops: Flops
     seeds: list[int]
     steps: int
-    # The score of always giving the same answer.
-    trivial_score: float
+    # The score of always giving the same answer, or for text of knowing only how common each byte is.
+    trivial_score: float | None
     # For each metric, whether higher is better.
     directions: dict[str, bool]
     lead_over_baseline: Lead | None = None

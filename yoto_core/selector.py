@@ -23,7 +23,7 @@ class Outcomes:
     step: int
     total_steps: int
     # Where these rows stand among those of the last `draw`.
-    rows: slice
+    rows: Indices
     candidates: Indices
     # Mean loss over each row's answer tokens. It does not compare across candidates.
     loss: Floats

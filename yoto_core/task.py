@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from yoto_core.metrics import ANSWER_METRICS, Metric
+from yoto_core.metrics import ANSWER_METRICS, BITS_PER_BYTE, Metric
 
 
 class Example(NamedTuple):
@@ -24,6 +24,11 @@ class Dataset:
     rank_by: str = "exact_match"
     metrics: Sequence[Metric] = ANSWER_METRICS
     notes: Sequence[str] = ()
+
+    @property
+    def is_text(self) -> bool:
+        """Whether answers are spans of a corpus, scored by their likelihood and never decoded."""
+        return BITS_PER_BYTE in self.metrics
 
 
 class Task(ABC):

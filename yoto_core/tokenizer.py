@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from yoto_core.numerals import Number, split_numbers
 from yoto_core.profile import Profile
-from yoto_core.state import Stateful
+from yoto_core.state import State, Stateful
 
 if TYPE_CHECKING:
     from yoto_core.head import ValueHead
@@ -32,7 +32,7 @@ class ValueToken(str):
 
 
 class Tokenizer(Stateful, ABC):
-    """One candidate. The core sets `profile`, calls `fit` (or `restore`), and only then uses the rest."""
+    """One candidate. The core sets `profile` and calls `fit`, or `restore` if `fit` left a state."""
 
     profile: Profile
     # True if decoding may give a number that is only near to the one encoded.
@@ -136,4 +136,13 @@ def prepare(tokenizer: Tokenizer, profile: Profile, texts: Iterable[str] = ()) -
     """Make a new tokenizer ready for use."""
     tokenizer.profile = profile
     tokenizer.fit(texts)
+    return tokenizer
+
+
+def revive(tokenizer: Tokenizer, profile: Profile, state: State) -> Tokenizer:
+    """Make a new tokenizer equal to the one that gave `state`."""
+    if not state:
+        return prepare(tokenizer, profile)
+    tokenizer.profile = profile
+    tokenizer.restore(state)
     return tokenizer

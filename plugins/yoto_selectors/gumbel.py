@@ -56,7 +56,7 @@ class Gumbel(Selector):
         size = np.sqrt(self._square / (1 - 0.999**self._updates)) + 1e-8
         self.logits = self.logits - stride * self._rate(progress) * self._mean / (1 - 0.9**self._updates) / size
 
-    def gradient(self, rows: slice, drawn: Indices, cost: Floats, temperature: float) -> Floats:
+    def gradient(self, rows: Indices, drawn: Indices, cost: Floats, temperature: float) -> Floats:
         """Of the mean of (cost - baseline) * the drawn candidate's soft sample, less the entropy bonus."""
         soft = softmax(self._perturbed[rows] / temperature, axis=1)
         # Only the drawn candidate ran. Without a baseline, being drawn would itself be a cost.

@@ -7,28 +7,31 @@ from torch import Tensor, nn
 
 from yoto_core import ValueHead
 
-MODE = os.environ.get("XV", "l1")
-K = float(os.environ.get("XK", "10"))
-IN = float(os.environ.get("XI", "1"))
+_WEIGHT = float(os.environ.get("XK", "30"))
+# Slows the head's learning: at the rate that suits embeddings, its guesses would jitter.
+_OUTPUT_GAIN = 0.05
+# Speeds the scale's learning, so that it keeps up with an error that falls by orders of magnitude.
+_SCALE_GAIN = 5.0
 
 
 class NumberHead(ValueHead):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.direction = nn.Parameter(torch.randn(width))
-        self.read = nn.Linear(width, 2)
-        nn.init.zeros_(self.read.weight)
+        self.read = nn.Parameter(torch.zeros(1, width))
+        self.bias = nn.Parameter(torch.zeros(1))
+        self.log_scale = nn.Parameter(torch.full((1,), -0.3))
 
     def embed(self, values: Tensor) -> Tensor:
-        return values * IN * self.direction
+        return values * self.direction
 
     def loss(self, hidden: Tensor, values: Tensor) -> Tensor:
-        error = (self.predict(hidden) - values).abs().squeeze(1)
-        if MODE == "l1":
-            return K * error
-        if MODE == "l2":
-            return K * error**2
-        return K * torch.log1p(error / float(MODE))
+        """Squared error over a learned scale. At the best scale this is the root mean square error.
+
+        A plain squared error's gradient fades as it falls, and the digit candidates then drown it out.
+        """
+        scale = (_SCALE_GAIN * self.log_scale).exp()
+        return _WEIGHT / 2 * ((self.predict(hidden) - values).squeeze(1) ** 2 / scale + scale)
 
     def predict(self, hidden: Tensor) -> Tensor:
-        return self.read(hidden)[:, :1] * float(os.environ.get("XO", "0.05"))
+        return nn.functional.linear(hidden, self.read, self.bias) * _OUTPUT_GAIN

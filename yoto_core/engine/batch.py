@@ -11,9 +11,9 @@ from torch import Tensor
 from yoto_core.engine.rows import Ints, Rows, spans
 from yoto_core.engine.vocabulary import END, Vocabulary
 
-_MOST_FILLER = 0.05
-# Attention over lanes this short costs no more than over single rows.
-_SHORTEST_LANE = 36
+_MOST_FILLER = 0.08
+# Attention kernels are much faster on lanes that are a multiple of this.
+_LANE_UNIT = 16
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -47,8 +47,9 @@ class Batch:
     tokens: Tokens
     # [lanes, slots]: the row that each slot belongs to, or -1 for filler.
     owners: Tensor
-    # The slots that predict something, sorted by group; each one's right column in its group; and its row.
+    # The slots that predict something, sorted by group, then a little filler.
     target_slots: Tensor
+    # Each target's right column in its group, and its row.
     labels: Tensor
     target_rows: Tensor
     valued_targets: list[Valued]
@@ -58,29 +59,43 @@ class Batch:
     row_order: Ints
 
 
-def _deal(lengths: Ints, lanes: int) -> tuple[Ints, Ints, int]:
-    """Longest rows first, to the emptiest lanes. Gives each row's lane and offset, and the lanes' length."""
-    order = np.argsort(-lengths, kind="stable")
-    lane, offset = np.zeros((2, len(lengths)), np.int64)
-    load = np.zeros(lanes, np.int64)
-    while len(order):
-        emptiest = np.argsort(load, kind="stable")[: len(order)]
-        emptiest = emptiest[load[emptiest] < load[emptiest[0]] + lengths[order[0]]]
-        rows, order = order[: len(emptiest)], order[len(emptiest) :]
-        lane[rows], offset[rows] = emptiest, load[emptiest]
-        load[emptiest] += lengths[rows]
-    return lane, offset, int(load.max())
+def _fill_lanes(lengths: Ints, slots: int) -> tuple[Ints, int]:
+    """First fit, longest first. It works on the count of each length, so its time does not grow with the rows."""
+    distinct, counts = (array.tolist() for array in np.unique(lengths, return_counts=True))
+    left = dict(zip(distinct[::-1], counts[::-1]))
+    runs = []
+    lanes = 0
+    while left:
+        pattern, room = {}, slots
+        for length, count in left.items():
+            if length <= room:
+                pattern[length] = min(count, room // length)
+                room -= length * pattern[length]
+        repeats = min(left[length] // times for length, times in pattern.items())
+        slot = lanes * slots
+        for length, times in pattern.items():
+            runs += [(length, slot + turn * length, repeats) for turn in range(times)]
+            slot += times * length
+            left[length] -= times * repeats
+            if not left[length]:
+                del left[length]
+        lanes += repeats
+    _, starts, repeats = np.array(sorted(runs)).T
+    first_slots = np.empty(len(lengths), np.int64)
+    first_slots[np.argsort(lengths, kind="stable")] = np.repeat(starts, repeats) + slots * spans(0 * repeats, repeats)
+    return first_slots, lanes
 
 
 def _layout(lengths: Ints) -> tuple[Ints, int, int]:
-    """Each row's first slot, in as many lanes as leave little filler."""
+    """Each row's first slot, the number of lanes and their length: short lanes, but little filler."""
     total = int(lengths.sum())
-    lanes = max(1, total // max(int(lengths.max()), _SHORTEST_LANE))
-    while True:
-        lane, offset, slots = _deal(lengths, lanes)
+    units = max(2, -(-int(lengths.max()) // _LANE_UNIT))
+    while (slots := units * _LANE_UNIT) < total:
+        first_slots, lanes = _fill_lanes(lengths, slots)
         if lanes * slots <= total * (1 + _MOST_FILLER):
-            return lane * slots + offset, lanes, slots
-        lanes = max(1, lanes * 7 // 8)
+            return first_slots, lanes, slots
+        units += 1 + units // 8
+    return np.cumsum(lengths) - lengths, 1, total
 
 
 def _valued(vocabulary: Vocabulary, rows: Rows, source: Ints, row: Ints, at: Ints, device: torch.device) -> list[Valued]:
@@ -127,11 +142,13 @@ def pack(vocabulary: Vocabulary, rows: Rows, device: torch.device) -> Batch:
     source = spans((rows.starts + rows.prompt_lengths)[order], counts)
     target_rows = np.repeat(order, counts)
     groups = row_groups[target_rows]
+    target_slots = spans((first_slots + rows.prompt_lengths - 1)[order], counts)
+    filler = -len(target_slots) % _LANE_UNIT
     return Batch(
         rows,
         tokens,
         to_device(owners.reshape(lanes, slots), device),
-        to_device(spans((first_slots + rows.prompt_lengths - 1)[order], counts), device),
+        to_device(np.pad(target_slots, (0, filler * (filler <= _MOST_FILLER * len(target_slots)))), device),
         to_device(vocabulary.column_of[groups, rows.ids[source]], device),
         to_device(target_rows, device),
         _valued(vocabulary, rows, source, target_rows, np.arange(len(source)), device),

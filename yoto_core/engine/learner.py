@@ -2,47 +2,99 @@
 
 import copy
 from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from yoto_core.config import TrainSettings
-from yoto_core.engine.batch import Batch
+from yoto_core.engine.batch import Batch, pack
 from yoto_core.engine.model import Guesses, Model
 from yoto_core.engine.optimizer import Optimizer
+from yoto_core.engine.rows import Ints, Rows
+from yoto_core.engine.team import Team
+from yoto_core.engine.vocabulary import Vocabulary
+from yoto_core.errors import CandidateFailed
+
+
+class Piece(NamedTuple):
+    """The rows of a step that went through the model at once."""
+
+    batch: Batch
+    row_losses: Tensor
+    guesses: Guesses
 
 
 class Step(NamedTuple):
-    """Still on the device: reading any of it waits for the step."""
+    """This rank's rows, still on the device: reading any of it waits for the step."""
 
-    row_losses: Tensor
-    guesses: Guesses
+    pieces: list[Piece]
     applied: Tensor
 
 
-class Learner:
-    def __init__(self, model: Model, settings: TrainSettings) -> None:
+class _Guarded(nn.Module):
+    """Turns a plugin's exception into a NaN loss, so that every rank skips the step together."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
         self.model = model
+        self.failures: dict[str, str] = {}
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Guesses]:
+        try:
+            return self.model(batch)
+        except CandidateFailed as failure:
+            self.failures[failure.candidate] = failure.reason
+            return (self.model.embedding[0, 0] * torch.nan).expand(len(batch.rows)), Guesses(batch.labels, None)
+
+
+class Learner:
+    def __init__(self, model: Model, vocabulary: Vocabulary, settings: TrainSettings, team: Team) -> None:
+        self.model = model
+        self._vocabulary = vocabulary
         self._settings = settings
+        self._team = team
+        self._guarded = _Guarded(model)
+        self._shared: Any = team.wrap(self._guarded)
         matrices: list[Tensor] = [parameter for parameter in model.trunk.parameters() if parameter.ndim == 2]
         self.optimizer = Optimizer(model, matrices, settings)
 
-    def step(self, batch: Batch, rate_factor: float) -> Step:
-        row_losses, guesses = self.model(batch)
-        loss = row_losses.mean()
-        loss.backward()
-        return Step(row_losses.detach(), guesses, self.optimizer.step(rate_factor, loss.detach()))
+    def _batches(self, rows: Rows, which: Ints) -> list[Batch]:
+        pieces = -(-len(which) // (self._settings.micro_batch or len(which)))
+        return [pack(self._vocabulary, rows.take(part), self.model.device) for part in np.array_split(which, pieces)]
 
-    def is_finite_on(self, batch: Batch) -> bool:
+    def step(self, rows: Rows, which: Ints, rate_factor: float) -> Step:
+        """Train on the rows numbered in `which`. Every rank is given them all, and takes its share."""
+        batches = self._batches(rows, which[self._team.share(len(which))])
+        pieces = []
+        for batch in batches:
+            with self._shared.no_sync() if self._team.size > 1 and batch is not batches[-1] else nullcontext():
+                row_losses, guesses = self._shared(batch)
+                loss = row_losses.sum() * (self._team.size / len(which))
+                # A loss that is not finite must spoil the gradients: they are all that the ranks share.
+                loss.backward(1 + 0 * loss.detach())
+            pieces.append(Piece(batch, row_losses.detach(), guesses))
+        return Step(pieces, self.optimizer.step(rate_factor))
+
+    def take_failures(self) -> dict[str, str]:
+        """The candidates whose plugins raised since the last call, on any rank, with the reason."""
+        failures, self._guarded.failures = self._guarded.failures, {}
+        return {name: reason for each in self._team.gather(failures) for name, reason in each.items()}
+
+    def is_finite_on(self, rows: Rows, which: Ints) -> bool:
         """Whether the loss and every gradient are finite. Changes nothing."""
-        loss = self.model(batch)[0].mean()
         trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
-        gradients = [each for each in torch.autograd.grad(loss, trained, allow_unused=True) if each is not None]
-        return bool((loss + torch.nn.utils.get_total_norm(gradients)).isfinite())
+        for batch in self._batches(rows, which):
+            loss = self._guarded(batch)[0].mean()
+            gradients = [each for each in torch.autograd.grad(loss, trained, allow_unused=True) if each is not None]
+            if not (loss + torch.nn.utils.get_total_norm(gradients)).isfinite():
+                return False
+        return True
 
     def fork(self) -> "Learner":
-        fork = Learner(copy.deepcopy(self.model), self._settings)
+        fork = Learner(copy.deepcopy(self.model), self._vocabulary, self._settings, self._team)
         fork.optimizer.restore(self.optimizer.state)
         return fork
 

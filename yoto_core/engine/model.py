@@ -14,6 +14,9 @@ from yoto_core.head import ValueHead
 from yoto_core.shapes import Shape
 
 
+EMBEDDING_SCALE = 0.2
+
+
 class Guesses(NamedTuple):
     """For each target, given the right tokens before it: the likeliest id, and the value that goes with it."""
 
@@ -31,9 +34,9 @@ class Model(nn.Module):
         self.names = [candidate.name for candidate in vocabulary.candidates]
         # The trunk comes first, so that one seed starts it alike whatever the vocabulary.
         self.trunk = Trunk(shape)
-        self.embedding = nn.Parameter(torch.randn(len(vocabulary), shape.width))
+        self.embedding = nn.Parameter(torch.randn(len(vocabulary), shape.width) * EMBEDDING_SCALE)
         self.unembedding = nn.Parameter(torch.zeros(len(vocabulary), shape.width))
-        self.places = nn.Parameter(torch.randn(vocabulary.place_count, shape.width))
+        self.places = nn.Parameter(torch.randn(vocabulary.place_count, shape.width) * EMBEDDING_SCALE)
         self.heads = nn.ModuleDict()
         for candidate in vocabulary.candidates:
             if candidate.value_id is not None:
@@ -73,6 +76,7 @@ class Model(nn.Module):
         losses, guessed = [], []
         with self.autocast():
             hidden = self.trunk(x, batch.tokens.positions, within_rows(batch.owners), batch.target_slots)
+            hidden = hidden[: len(batch.labels)]
             weights = F.embedding(torch.cat(columns), self.unembedding).split([len(ids) for ids in columns])
             for states, weight, labels, ids in zip(hidden.split(counts), weights, batch.labels.split(counts), columns):
                 logits = F.linear(states, weight).float()

@@ -70,10 +70,10 @@ class Optimizer:
             tensor.copy_(state[name])
 
     @torch.no_grad()
-    def step(self, factor: float, loss: Tensor) -> Tensor:
+    def step(self, factor: float) -> Tensor:
         """Clip, update, and clear the gradients. If anything is not finite, changes nothing and gives false."""
         norm = torch.nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None], foreach=True)
-        sound = (norm + loss).isfinite()
+        sound = norm.isfinite()
         shrink = (norm / self._settings.clip).clamp(min=1.0)
         self._step_adam(factor, shrink, sound)
         self._step_muon(factor, shrink, sound)

@@ -25,7 +25,7 @@ def spans(starts: Ints, lengths: Ints) -> NDArray[np.int64]:
 
 @define(slots=False)
 class Rows:
-    """Each row is its candidate's tag, the prompt, the answer and the end token."""
+    """Each row is its candidate's tag, the prompt, the answer and, but for text, the end token."""
 
     # One entry for each token. `places` and `values` are None where no candidate has any.
     ids: Ints
@@ -101,10 +101,10 @@ def encode(candidate: Candidate, examples: Iterable[Example], training: Random |
             tokens += second
             if tokenizer.place_count:
                 places += writer.places(first) + writer.for_answers().places(second)
-            sizes.append((len(first) + 1, len(first) + len(second) + 2))
+            sizes.append((len(first) + 1, len(first) + len(second) + 1 + candidate.ends))
         prompt_lengths, lengths = np.array(sizes, dtype=np.int32).T
         starts = np.cumsum(lengths) - lengths
-        inner = spans(starts + 1, lengths - 2)
+        inner = spans(starts + 1, lengths - 1 - candidate.ends)
         rows = Rows(
             np.full(lengths.sum(), END, np.int32), None, None, lengths, prompt_lengths, np.full_like(lengths, candidate.index)
         )
@@ -129,10 +129,10 @@ def read_answer(
     vocabulary: Vocabulary, candidate: Candidate, ids: list[int], values: NDArray[np.float32] | None
 ) -> str | None:
     """The text of what a model wrote, or None if it never ended or means nothing."""
-    if END not in ids:
+    if candidate.ends and END not in ids:
         return None
     tokenizer = candidate.tokenizer
-    tokens = vocabulary.spell(ids[: ids.index(END)])
+    tokens = vocabulary.spell(ids[: ids.index(END)] if END in ids else ids)
     if values is not None and tokenizer.value_token is not None:
         tokens = [
             ValueToken(token, value[: tokenizer.value_size].tolist()) if token == tokenizer.value_token else token

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from yoto_core.shapes import Shape
 
-NORM_EPSILON = 1e-6
+NORM_EPSILON = 1e-12
 ROPE_BASE = 10_000.0
 
 # Given the layer and its queries, keys and values as [tokens, heads, head_width], mixes the tokens.
@@ -50,18 +50,32 @@ def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     return layer
 
 
+class Norm(nn.Module):
+    """RMSNorm."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda:
+            return F.rms_norm(x, self.weight.shape, self.weight, NORM_EPSILON)
+        # The CPU has no fused RMSNorm, but weight normalisation is the same thing, and several times faster.
+        return torch._weight_norm(x, x.new_full((len(x), 1), x.shape[1] ** 0.5), 0) * self.weight
+
+
 class Block(nn.Module):
     def __init__(self, shape: Shape, layer: int) -> None:
         super().__init__()
         self.layer = layer
         self.head_width = shape.head_width
         output_gain = (2 * shape.layers) ** -0.5
-        self.attention_norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        self.attention_norm = Norm(shape.width)
         self.query = _linear(shape.width, shape.width)
         self.key = _linear(shape.width, shape.kv_width)
         self.value = _linear(shape.width, shape.kv_width)
         self.out = _linear(shape.width, shape.width, output_gain)
-        self.mlp_norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        self.mlp_norm = Norm(shape.width)
         self.gate = _linear(shape.width, shape.hidden)
         self.up = _linear(shape.width, shape.hidden)
         self.down = _linear(shape.hidden, shape.width, output_gain)
@@ -85,7 +99,7 @@ class Trunk(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(Block(shape, layer) for layer in range(shape.layers))
-        self.norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        self.norm = Norm(shape.width)
         frequencies = ROPE_BASE ** -(torch.arange(0, shape.head_width, 2) / shape.head_width)
         self.register_buffer("frequencies", frequencies, persistent=False)
 

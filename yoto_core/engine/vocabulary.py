@@ -21,6 +21,8 @@ class Candidate:
     ids: dict[str, int]
     # Candidates with the same tokens are one group, and share the product that gives their logits.
     group: int
+    # Whether its rows close with the end token. A span of a corpus has no end to predict.
+    ends: bool
 
     @property
     def tag(self) -> int:
@@ -54,7 +56,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 class Vocabulary:
     """Ids run: the end token, a tag for each candidate, then the tokens. No text can spell the first two kinds."""
 
-    def __init__(self, tokenizers: Mapping[str, Tokenizer]) -> None:
+    def __init__(self, tokenizers: Mapping[str, Tokenizer], ends: bool = True) -> None:
         self.first_token_id = 1 + len(tokenizers)
         merged: dict[str, int] = {}
         groups: dict[tuple[int, ...], int] = {}
@@ -62,7 +64,7 @@ class Vocabulary:
         for index, (name, tokenizer) in enumerate(tokenizers.items()):
             ids = {token: merged.setdefault(token, self.first_token_id + len(merged)) for token in tokenizer.tokens()}
             group = groups.setdefault((END, *sorted(ids.values())), len(groups))
-            self.candidates.append(Candidate(index, name, tokenizer, ids, group))
+            self.candidates.append(Candidate(index, name, tokenizer, ids, group, ends))
         self.tokens = list(merged)
         # For each group, the ids that its softmax runs over.
         self.columns: list[NDArray[np.int64]] = [np.array(ids) for ids in groups]

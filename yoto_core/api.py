@@ -1,0 +1,100 @@
+"""Starting and continuing jobs from Python. The commands of the same names call these."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from yoto_core.config import Config
+from yoto_core.configure import load_config, with_settings
+from yoto_core.engine.team import Team
+from yoto_core.errors import InputError
+from yoto_core.events import Observer
+from yoto_core.jobs.job import work_through
+from yoto_core.jobs.machine import device_for, settled
+from yoto_core.jobs.opening import create_folder, located, reopened
+from yoto_core.jobs.planning import Plan, plan_job
+from yoto_core.result import JobKind, Result
+from yoto_core.store.folder import Folder, refuse_if_used
+from yoto_core.store.manifest import Origin
+from yoto_core.study import Study, new_study
+
+Settings = Mapping[str, Any] | Config | None
+Files = Mapping[str, str | Path] | None
+
+
+def _config(settings: Settings) -> Config:
+    return settings if isinstance(settings, Config) else load_config(settings)
+
+
+def plan(settings: Settings = None, kind: JobKind = "run") -> Plan:
+    """What `run` or `sweep` would do. Nothing is trained or written."""
+    return plan_job(new_study(settled(_config(settings))), kind, must_fit=False)
+
+
+def run(out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()) -> Result:
+    """Rank the candidates in one shared model for each seed. `settings` is like {"train.steps": 500}."""
+    return _start("run", Path(out), _config(settings), jobs, observers)
+
+
+def sweep(out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()) -> Result:
+    """Train a model from scratch for each candidate and seed: the ground truth."""
+    return _start("sweep", Path(out), _config(settings), jobs, observers)
+
+
+def _start(kind: JobKind, out: Path, config: Config, jobs: int, observers: Iterable[Observer]) -> Result:
+    team = Team.launched()
+    team.leader(lambda: refuse_if_used(out))
+    config = settled(config, jobs)
+    # Only the leader fits tokenizers: fitting need not give the same tokens twice.
+    made: list[Study] = []
+
+    def create() -> None:
+        made.append(new_study(config))
+        create_folder(out, made[0], plan_job(made[0], kind, team.size), None)
+
+    team.leader(create)
+    folder = Folder(out)
+    study = made[0] if made else reopened(folder, config)
+    return work_through(folder, study, jobs, observers, team)
+
+
+def verify(
+    run: str | Path,
+    out: str | Path,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    top: int = 2,
+    files: Files = None,
+    jobs: int = 1,
+    observers: Iterable[Observer] = (),
+) -> Result:
+    """Train a run's `top` leaders, and its baseline, from scratch. `settings` may change seeds, model and training."""
+    source, team = Folder(run), Team.launched()
+    result = source.result()
+    if top < 1:
+        raise InputError(f"top must be at least 1, not {top}")
+    if result.winner is None:
+        raise InputError(f"{run} learned nothing, so it has no leaders to verify. Run it for more steps")
+    team.leader(lambda: refuse_if_used(Path(out)))
+    leaders = [entry.name for entry in result.ranking[:top] if entry.score is not None]
+    config = located(source, files or {})
+    config = evolve(config, tokenizers=list(dict.fromkeys([*leaders, *filter(None, [config.baseline])])))
+    study = reopened(source, settled(with_settings(config, settings or {}), jobs))
+    origin = Origin(result.winner, result.total_flops)
+    team.leader(lambda: create_folder(Path(out), study, plan_job(study, "verify"), origin))
+    return work_through(Folder(out), study, jobs, observers, team)
+
+
+def resume(
+    folder: str | Path, *, files: Files = None, device: str | None = None, jobs: int = 1, observers: Iterable[Observer] = ()
+) -> Result:
+    """Continue a run, a sweep or a verification. `files` says where data has moved: {"data": "sums.csv"}."""
+    opened, team = Folder(folder), Team.launched()
+    if team.leader(lambda: opened.finished):
+        return opened.result()
+    config = located(opened, files or {})
+    config = evolve(config, device=device or config.device)
+    device_for(config.device)
+    return work_through(opened, reopened(opened, config), jobs, observers, team)

@@ -1,0 +1,56 @@
+"""metrics.jsonl: a model's events, one a line. It holds no times, so equal runs give equal logs."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+from yoto_core.errors import InputError
+from yoto_core.events import Evaluated, Event, Notice, Pruned, Trained
+from yoto_core.store.files import writing
+
+LOG_NAME = "metrics.jsonl"
+_KINDS = {kind.__name__.lower(): kind for kind in (Trained, Evaluated, Pruned, Notice)}
+
+
+class Log:
+    def __init__(self, folder: Path, writes: bool = True) -> None:
+        self.path = folder / LOG_NAME
+        self._writes = writes
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def cut_to(self, size: int) -> None:
+        """Forget what came after a checkpoint: those steps will be done again."""
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                file.truncate(size)
+
+    def add(self, event: Event) -> None:
+        if self._writes:
+            line = json.dumps({"event": type(event).__name__.lower(), **attrs.asdict(event)})
+            with writing(self.path), self.path.open("a") as file:
+                file.write(line + "\n")
+
+    def flush(self) -> int:
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                os.fsync(file.fileno())
+        return self.size
+
+    def replay(self) -> Iterator[Event]:
+        if not self._writes:
+            return
+        try:
+            with self.path.open() as file:
+                for line in file:
+                    record = json.loads(line)
+                    yield _KINDS[record.pop("event")](**record)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path} is missing or damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""One model from its first step to its ranking."""
