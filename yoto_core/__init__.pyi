@@ -29,6 +29,9 @@ from .metrics import Metric as Metric
 from .numerals import Number as Number
 from .numerals import as_number as as_number
 from .numerals import split_numbers as split_numbers
+from .portable import Chunks as Chunks
+from .portable import Portable as Portable
+from .portable import standalone_numerals as standalone_numerals
 from .preview import tokenize as tokenize
 from .profile import Profile as Profile
 from .result import Entry as Entry
@@ -47,6 +50,7 @@ from .store.folder import new_folder as new_folder
 from .task import Dataset as Dataset
 from .task import Example as Example
 from .task import Task as Task
+from .tokenizer import TEXT_MARK as TEXT_MARK
 from .tokenizer import NumberTokenizer as NumberTokenizer
 from .tokenizer import Tokenizer as Tokenizer
 from .tokenizer import Traits as Traits

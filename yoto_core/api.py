@@ -33,12 +33,16 @@ def plan(settings: Settings = None, kind: JobKind = "run") -> Plan:
     return plan_job(new_study(settled(_config(settings))), kind, must_fit=False)
 
 
-def run(out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()) -> Result:
+def run(
+    out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()
+) -> Result:
     """Rank the candidates in one shared model for each seed. `settings` is like {"train.steps": 500}."""
     return _start("run", Path(out), _config(settings), jobs, observers)
 
 
-def sweep(out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()) -> Result:
+def sweep(
+    out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()
+) -> Result:
     """Train a model from scratch for each candidate and seed: the ground truth."""
     return _start("sweep", Path(out), _config(settings), jobs, observers)
 
@@ -88,13 +92,20 @@ def verify(
 
 
 def resume(
-    folder: str | Path, *, files: Files = None, device: str | None = None, jobs: int = 1, observers: Iterable[Observer] = ()
+    folder: str | Path,
+    *,
+    files: Files = None,
+    device: str | None = None,
+    micro_batch: int | None = None,
+    jobs: int = 1,
+    observers: Iterable[Observer] = (),
 ) -> Result:
     """Continue a run, a sweep or a verification. `files` says where data has moved: {"data": "sums.csv"}."""
     opened, team = Folder(folder), Team.launched()
     if team.leader(lambda: opened.finished):
         return opened.result()
     config = located(opened, files or {})
-    config = evolve(config, device=device or config.device)
+    train = evolve(config.train, micro_batch=micro_batch or config.train.micro_batch)
+    config = evolve(config, device=device or config.device, train=train)
     device_for(config.device)
     return work_through(opened, reopened(opened, config), jobs, observers, team)

@@ -14,7 +14,10 @@ from scipy import stats
 from yoto_core.errors import InputError
 from yoto_core.factory import table_name
 from yoto_core.result import FORMAT, Result
-from yoto_core.store.folder import Folder
+from yoto_core.store.files import read_json, write_json
+from yoto_core.store.folder import Folder, new_folder, refuse_newer_format
+
+COMPARISON_NAME = "comparison.json"
 
 
 @define
@@ -72,7 +75,9 @@ def _refuse_other_problems(run: Folder, sweep: Folder) -> None:
     def facts(folder: Folder) -> dict[str, Any]:
         config, table = folder.config, table_name(folder.config.task)
         hashes = {key: f"a file with hash {digest[:12]}" for key, digest in folder.manifest.files.items()}
-        settings = {f"{table}.{key}": value for key, value in (config.plugins.get(table, {}) | hashes).items()}
+        settings = {
+            f"{table}.{key}": value for key, value in (config.plugins.get(table, {}) | hashes).items()
+        }
         return {"task": config.task, **settings, "data_seed": config.data_seed}
 
     first, second = facts(run), facts(sweep)
@@ -99,7 +104,25 @@ def _seed_agreement(sweep: Result, names: Sequence[str]) -> float | None:
     return fmean(defined) if defined else None
 
 
-def compare(run: str | Path, sweep: str | Path) -> Comparison:
+def compare(run: str | Path, sweep: str | Path, out: str | Path | None = None) -> Comparison:
+    """With `out`, the comparison is also kept in that new folder."""
+    comparison = _compared(run, sweep)
+    if out is not None:
+        with new_folder(Path(out)) as folder:
+            write_json(folder / COMPARISON_NAME, comparison.to_dict())
+    return comparison
+
+
+def read_comparison(folder: Path) -> Comparison:
+    data = read_json(folder / COMPARISON_NAME)
+    try:
+        refuse_newer_format(folder, data["format"])
+        return cattrs.structure(data, Comparison)
+    except (cattrs.CattrsError, KeyError, TypeError):
+        raise InputError(f"{folder / COMPARISON_NAME} is damaged: it is not a yoto comparison") from None
+
+
+def _compared(run: str | Path, sweep: str | Path) -> Comparison:
     run_folder, sweep_folder = Folder(run), Folder(sweep)
     joint, alone = run_folder.result(), sweep_folder.result()
     if alone.kind == "run":
@@ -118,12 +141,18 @@ def compare(run: str | Path, sweep: str | Path) -> Comparison:
         for metric in joint.directions
     }
     by_order = agreement(range(len(names)), [truth.index(name) for name in names])
-    agreements[joint.metric] = Agreement(agreements[joint.metric].pearson, by_order.spearman, by_order.kendall)
+    agreements[joint.metric] = Agreement(
+        agreements[joint.metric].pearson, by_order.spearman, by_order.kendall
+    )
     true_scores = {name: alone[name].metrics[alone.metric] for name in names}
     best_score = (max if alone.higher_is_better else min)(true_scores.values())
     as_good = {truth[0], *(alone.tied_with if alone.winner == truth[0] else [])}
 
-    notes = [f"{folder} learned nothing, so its order is noise." for folder, each in ((run, joint), (sweep, alone)) if not each.winner]
+    notes = [
+        f"{folder} learned nothing, so its order is noise."
+        for folder, each in ((run, joint), (sweep, alone))
+        if not each.winner
+    ]
     if left_out := sorted({*joint.order, *alone.order} - {*names}):
         notes.append(f"Not scored in both, and left out of the correlations: {', '.join(left_out)}.")
     if run_folder.config.model.shape != sweep_folder.config.model.shape:

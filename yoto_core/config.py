@@ -17,7 +17,9 @@ class ModelSettings:
     layers: int = setting(0, "blocks; 0 takes the named shape's", at_least=0)
     width: int = setting(0, "embedding width; 0 takes the named shape's", at_least=0)
     heads: int = setting(0, "query heads; 0 takes the named shape's", at_least=0)
-    kv_heads: int = setting(0, "key and value heads; 0 takes the named shape's, or `heads` if set", at_least=0)
+    kv_heads: int = setting(
+        0, "key and value heads; 0 takes the named shape's, or `heads` if set", at_least=0
+    )
     hidden: int = setting(0, "feed-forward width; 0 keeps the named shape's ratio to `width`", at_least=0)
 
     @property
@@ -35,7 +37,9 @@ class ModelSettings:
     def __attrs_post_init__(self) -> None:
         shape = self.shape
         if shape.width % (2 * shape.heads):
-            raise ValueError(f"width must be a multiple of {2 * shape.heads} (twice the heads), not {shape.width}")
+            raise ValueError(
+                f"width must be a multiple of {2 * shape.heads} (twice the heads), not {shape.width}"
+            )
         if shape.heads % shape.kv_heads:
             raise ValueError(f"kv_heads must divide the {shape.heads} heads, and {shape.kv_heads} does not")
 
@@ -46,17 +50,22 @@ class TrainSettings:
     alone_steps: int = setting(1000, "length of each model of a sweep or a verification", at_least=1)
     batch_size: int = setting(128, "rows a step", at_least=1)
     optimizer: str = setting("muon", "for the blocks; the rest use AdamW", choices=["muon", "adamw"])
-    rate: float = setting(0.01, "AdamW's peak learning rate", above=0)
-    muon_rate: float = setting(0.01, "Muon's peak learning rate", above=0)
+    rate: float = setting(0.02, "AdamW's peak learning rate", above=0)
+    muon_rate: float = setting(0.02, "Muon's peak learning rate", above=0)
     beta2: float = setting(0.99, "AdamW's second moment", at_least=0, at_most=0.99999)
-    weight_decay: float = setting(0.0, "decoupled decay of the blocks' matrices", at_least=0)
+    weight_decay: float = setting(0.05, "decoupled decay of the blocks' matrices", at_least=0)
     warmup: float = setting(0.02, "share of the run before the cosine decay", at_least=0, at_most=1)
     clip: float = setting(1.0, "largest gradient norm", above=0)
     precision: str = setting("auto", "auto is bf16 on a card that has it", choices=["auto", "fp32", "bf16"])
-    micro_batch: int = setting(0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0)
+    micro_batch: int = setting(
+        0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0
+    )
     equal: str = setting("rows", "what candidates get equal amounts of", choices=["rows", "flops"])
     sync_every: int = setting(
-        0, "steps between refreshes of the shares; 0 is 10, or 1 for a large model on a CPU", at_least=0, at_most=1000
+        0,
+        "steps between refreshes of the shares; 0 is 10, or 1 for a large model on a CPU",
+        at_least=0,
+        at_most=1000,
     )
 
 
@@ -64,10 +73,13 @@ class TrainSettings:
 class EvalSettings:
     times: int = setting(10, "evaluations in a run, evenly spaced", at_least=1)
     batch_size: int = setting(1000, "problems decoded at once", at_least=1)
-    average: float = setting(0.0, "share of the run over which weights are averaged", at_least=0, at_most=1)
+    average: float = setting(0.02, "share of the run over which weights are averaged", at_least=0, at_most=1)
     fork: float = setting(0.0, "share of the run that each candidate trains on a copy", at_least=0, at_most=1)
     min_progress: float = setting(
-        0.1, "share of the way from a trivial score to a perfect one that counts as learning", at_least=0, at_most=1
+        0.1,
+        "share of the way from a trivial score to a perfect one that counts as learning",
+        at_least=0,
+        at_most=1,
     )
 
 
@@ -91,7 +103,9 @@ class Config:
     seeds: int = setting(1, "training seeds, counting up from `seed`", at_least=1, at_most=1000)
     data_seed: int = setting(0, "seed of the problems and their split", at_least=0, at_most=_LARGEST_SEED)
     device: str = setting("auto", "cpu, cuda, cuda:N, or auto")
-    threads: int = setting(0, "CPU threads a model; 0 is 1 for the tiny size, else all", at_least=0, at_most=1024)
+    threads: int = setting(
+        0, "CPU threads a model; 0 is 1 for the tiny size, else all", at_least=0, at_most=1024
+    )
     model: ModelSettings = Factory(ModelSettings)
     train: TrainSettings = Factory(TrainSettings)
     eval: EvalSettings = Factory(EvalSettings)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 
 from yoto_core.result import Result
 
@@ -12,6 +12,8 @@ from yoto_core.result import Result
 class Event:
     # Which model of a sweep, a verification or several seeds this is about. Empty for the job as a whole.
     part: str
+    # True if it happened before a stop, and is told again now that the job goes on.
+    replayed: bool = field(default=False, kw_only=True)
 
 
 @frozen
@@ -22,6 +24,7 @@ class Started(Event):
     kind: str
     candidates: list[str]
     metric: str
+    higher_is_better: bool
     steps: dict[str, int]
 
 

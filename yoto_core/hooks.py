@@ -26,6 +26,8 @@ class Plugin:
     summary: str
     factory: str | Callable[..., Any]
     arguments: Mapping[str, Any] = Factory(dict)
+    # False for a tokenizer that is meant for a corpus: globs such as "*" select number tokenizers only.
+    for_numbers: bool = True
 
 
 @hookspec

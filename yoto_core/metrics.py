@@ -88,7 +88,9 @@ def _not_from_answers(expected: str, given: str | None) -> float:
 
 
 BITS_PER_BYTE = Metric("bits_per_byte", "bits per byte", _not_from_answers)
-EXACT_MATCH = Metric("exact_match", "exact match", _exact, True, perfect=1.0, worst=0.0, ceiling_margin=0.005, binary=True)
+EXACT_MATCH = Metric(
+    "exact_match", "exact match", _exact, True, perfect=1.0, worst=0.0, ceiling_margin=0.005, binary=True
+)
 MAE = Metric("mae", "mean absolute error", _absolute_error)
 MRE = Metric("mre", "mean relative error", _relative_error)
 CAPPED_MRE = Metric("capped_mre", "capped relative error", _capped_relative_error, worst=1.0)

@@ -6,9 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # A minus after an operand is an operator: `5-3` holds 5 and 3.
-_NUMERAL = re.compile(
-    r"(?:(?<![\w)\]}.%])-)?[0-9]+(?:\.[0-9]+)*(?:[eE][+-]?[0-9]{1,4}(?![0-9]|\.[0-9]))?"
-)
+_NUMERAL = re.compile(r"(?:(?<![\w)\]}.%])-)?[0-9]+(?:\.[0-9]+)*(?:[eE][+-]?[0-9]{1,4}(?![0-9]|\.[0-9]))?")
 _NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?(?:[eE]([+-]?[0-9]{1,4}))?")
 
 
@@ -27,7 +25,9 @@ class Number(NamedTuple):
         if match is None:
             raise ValueError(f"{text!r} is not a number")
         sign, integer, fraction, exponent = match.groups()
-        return cls(bool(sign), integer.lstrip("0") or "0", fraction or "", int(exponent) if exponent else None)
+        return cls(
+            bool(sign), integer.lstrip("0") or "0", fraction or "", int(exponent) if exponent else None
+        )
 
     @property
     def value(self) -> Decimal:

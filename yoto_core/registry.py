@@ -70,7 +70,9 @@ class Registry:
             if not plugins:
                 raise ValueError(f"{point.value} offers nothing through a yoto_plugins hook")
         except (Exception, SystemExit) as error:
-            yield Installed(point.name, package, version, None, describe(error), self._is_disabled(point.name))
+            yield Installed(
+                point.name, package, version, None, describe(error), self._is_disabled(point.name)
+            )
             return
         self._managers.append(manager)
         for plugin in plugins:
@@ -116,7 +118,12 @@ class Registry:
                 self.find("tokenizer", pattern)
                 names.append(pattern)
                 continue
-            matches = [name for name in self.names("tokenizer") if fnmatchcase(name, pattern)]
+            for_text = {each.name for each in self.installed if each.plugin and not each.plugin.for_numbers}
+            matches = [
+                name
+                for name in self.names("tokenizer")
+                if fnmatchcase(name, pattern) and name not in for_text
+            ]
             if not matches:
                 raise unknown("tokenizer", pattern, self.names("tokenizer"))
             names += matches
@@ -134,7 +141,9 @@ def _checked(plugin: object) -> Plugin:
 
 
 def _mark_conflict(installed: Installed, found: list[Installed]) -> Installed:
-    claims = [e.package for e in found if (e.kind, e.name) == (installed.kind, installed.name) and not e.disabled]
+    claims = [
+        e.package for e in found if (e.kind, e.name) == (installed.kind, installed.name) and not e.disabled
+    ]
     if len(claims) < 2 or installed.disabled or not installed.plugin:
         return installed
     return evolve(

@@ -59,7 +59,9 @@ class Flops:
 
     def __add__(self, other: "Flops") -> "Flops":
         return Flops(
-            self.training + other.training, self.evaluation + other.evaluation, self.optimizer + other.optimizer
+            self.training + other.training,
+            self.evaluation + other.evaluation,
+            self.optimizer + other.optimizer,
         )
 
 
@@ -94,6 +96,7 @@ class Result:
     trivial_score: float | None
     # For each metric, whether higher is better.
     directions: dict[str, bool]
+    baseline: str | None = None
     lead_over_baseline: Lead | None = None
     # For a verification: the winner of the run that it verifies.
     provisional_winner: str | None = None

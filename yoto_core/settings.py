@@ -85,4 +85,6 @@ def build(factory: Callable[..., T], table: str, values: Mapping[str, Any], *fix
         return factory(*fixed, **checked, **given)
     except ValueError as error:
         names_a_setting = str(error).split(" ")[0] in settable
-        raise InputError(f"{prefix}{error}" if names_a_setting or not table else f"{table}: {error}") from None
+        raise InputError(
+            f"{prefix}{error}" if names_a_setting or not table else f"{table}: {error}"
+        ) from None

@@ -85,6 +85,8 @@ def new_study(config: Config) -> Study:
     for name in config.tokenizers:
         with explaining(InputError, f"tokenizer {name!r}"):
             fitted = prepare(create("tokenizer", name, config.plugins), profile, training_texts(dataset))
+            if not dataset.is_text:
+                fitted.restrict(chain.from_iterable(chain(dataset.train, dataset.validation, dataset.test)))
             states[name] = json.loads(json.dumps(fitted.state()))
     # Even a new job uses restored tokenizers, so that a resumed one cannot differ from it.
     tokenizers = restored_tokenizers(config, profile, states)
@@ -95,7 +97,9 @@ def new_study(config: Config) -> Study:
     return Study(config, dataset, profile, tokenizers)
 
 
-def restored_tokenizers(config: Config, profile: Profile, states: Mapping[str, State]) -> dict[str, Tokenizer]:
+def restored_tokenizers(
+    config: Config, profile: Profile, states: Mapping[str, State]
+) -> dict[str, Tokenizer]:
     tokenizers = {}
     for name, state in states.items():
         with explaining(InputError, f"tokenizer {name!r}"):

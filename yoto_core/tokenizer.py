@@ -8,6 +8,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from yoto_core.numerals import Number, split_numbers
+from yoto_core.portable import Portable
 from yoto_core.profile import Profile
 from yoto_core.state import State, Stateful
 
@@ -46,6 +47,9 @@ class Tokenizer(Stateful, ABC):
     def fit(self, texts: Iterable[str]) -> None:
         """Learn from the training text, or get ready for `self.profile`."""
 
+    def restrict(self, texts: Iterable[str]) -> None:
+        """After `fit`, with the texts of all three sets: a large vocabulary may drop the tokens that none needs."""
+
     @abstractmethod
     def tokens(self) -> Sequence[str]:
         """Every token that `encode` can give. Tokens spelled alike are shared between candidates."""
@@ -80,6 +84,10 @@ class Tokenizer(Stateful, ABC):
         """
         return [0] * len(tokens)
 
+    def portable(self) -> Portable | None:
+        """How an export can tokenize with no yoto. With None, the export needs yoto and this plugin."""
+        return None
+
     def head(self, width: int) -> "ValueHead":
         """The module that embeds and predicts the values on `value_token`."""
         raise NotImplementedError(f"{type(self).__name__} has a value_token but no head()")
@@ -108,7 +116,7 @@ class NumberTokenizer(Tokenizer):
 
     def _text_token(self, character: str) -> str:
         # Unmarked, the text `007` and a reversed 700 would be the same tokens.
-        clashes = not self.literal and character in self._number_tokens
+        clashes = not self.literal and (character in self._number_tokens or character == TEXT_MARK)
         return TEXT_MARK + character if clashes else character
 
     def tokens(self) -> Sequence[str]:

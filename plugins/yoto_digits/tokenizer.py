@@ -1,10 +1,12 @@
-"""One class for every design: chunk the digits of each part of a number, then format the chunks."""
+"""One tokenizer class for every design: it fits a spelling to the task's data."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 
-from yoto_core import Number, NumberTokenizer, Tokenizer, Traits
+from yoto_core import Chunks, Number, NumberTokenizer, Portable, Tokenizer, Traits
+from yoto_digits import spelling
 from yoto_digits.design import Design
 
 
@@ -12,17 +14,31 @@ class Digits(NumberTokenizer):
     def __init__(self, design: Design, offset: int = 0, in_answer: bool = False) -> None:
         self.design = design
         self.chunk = design.chunk
-        formats = design.formats
-        self.left_to_right = "ltr" in formats
-        self.reverse = "reverse" in formats or (in_answer and "reverse-answer" in formats)
-        self.pad = "pad" in formats
-        self.length = "length" in formats
-        self.hints = "hints" in formats
-        self.abacus = "abacus" in formats
-        self.literal = set(formats) <= {"ltr", "abacus"}
-        # In chunks. Training shifts the places so that those of longer numbers are learned too.
+        self.pad, self.length, self.hints, self.abacus = (
+            word in design.formats for word in ("pad", "length", "hints", "abacus")
+        )
+        self.literal = set(design.formats) <= {"ltr", "abacus"}
         self.offset = offset
         self.in_answer = in_answer
+
+    @cached_property
+    def spelling(self) -> spelling.Spelling:
+        formats, profile = self.design.formats, self.profile
+        widths = (
+            self._width(profile.integer_digits),
+            self._width(profile.fraction_digits),
+            self._width(profile.exponent_digits),
+        )
+        reverse = "reverse" in formats or (self.in_answer and "reverse-answer" in formats)
+        return spelling.Spelling(
+            self.chunk,
+            "ltr" in formats,
+            reverse,
+            self.length,
+            self.hints,
+            widths if self.pad else None,
+            self.offset,
+        )
 
     def traits(self) -> Traits:
         formats = self.design.formats
@@ -48,7 +64,9 @@ class Digits(NumberTokenizer):
     def _largest_offset(self) -> int:
         if not (self.hints or self.abacus) or self.pad:
             return 0
-        return self._chunks_in(self.profile.integer_digits) - self._chunks_in(self.profile.trained_integer_digits)
+        return self._chunks_in(self.profile.integer_digits) - self._chunks_in(
+            self.profile.trained_integer_digits
+        )
 
     def _variant(self, offset: int, in_answer: bool) -> "Digits":
         variant = Digits(self.design, offset, in_answer)
@@ -83,51 +101,20 @@ class Digits(NumberTokenizer):
             yield from (f"<elen{count}>" for count in range(1, profile.exponent_digits + 1))
 
     def encode_number(self, number: Number) -> list[str]:
-        tokens = ["-"] if number.negative else []
-        if self.length:
-            tokens.append(f"<len{len(number.integer)}>")
-        profile = self.profile
-        tokens += self._format(number.integer, number.fraction, profile.integer_digits, profile.fraction_digits, "p")
-        if number.exponent is not None:
-            digits = str(abs(number.exponent))
-            tokens += ["e", "-"] if number.exponent < 0 else ["e"]
-            if self.length:
-                tokens.append(f"<elen{len(digits)}>")
-            tokens += self._format(digits, "", profile.exponent_digits, 0, "e")
-        return tokens
-
-    def _format(self, integer: str, fraction: str, width: int, fraction_width: int, mark: str) -> list[str]:
-        size = self.chunk
-        if self.pad:
-            if len(integer) > self._width(width) or len(fraction) > self._width(fraction_width):
-                raise ValueError("a number is longer than the width that this tokenizer pads to")
-            integer = integer.zfill(self._width(width))
-            fraction = fraction.ljust(self._width(fraction_width), "0")
-        if size == 1:
-            whole, part = list(integer), list(fraction)
-        else:
-            first = size if self.left_to_right else len(integer) % size or size
-            whole = [integer[:first], *(integer[at : at + size] for at in range(first, len(integer), size))]
-            part = [fraction[at : at + size] for at in range(0, len(fraction), size)]
-        tokens = [*whole, ".", *part] if part else whole
-        if self.reverse:
-            tokens = [token[::-1] for token in reversed(tokens)]
-        if not self.hints:
-            return tokens
-        offset = self.offset if mark == "p" else 0
-        places = range(len(whole) - 1 + offset, -len(part) - 1 + offset, -1)
-        hints = (f"<{mark}{place * size}>" for place in (reversed(places) if self.reverse else places))
-        return [each for token in tokens for each in ([token] if token == "." else [next(hints), token])]
+        return self.spelling.encode(number)
 
     def decode_number(self, tokens: Sequence[str]) -> Number:
-        mantissa, e, exponent = "".join(token for token in tokens if token[0] != "<").partition("e")
-        if self.reverse:
-            mantissa, exponent = _unreversed(mantissa), _unreversed(exponent)
-        if self.pad and "." in mantissa:
-            mantissa = mantissa.rstrip("0").removesuffix(".")
-        if self.pad and exponent.lstrip("-").isdigit():
-            exponent = str(int(exponent))
-        return Number.parse(mantissa + e + exponent)
+        return self.spelling.decode(tokens)
+
+    def portable(self) -> Portable | None:
+        if self.abacus:
+            return None
+        if self.literal:
+            return Portable(chunks=Chunks(self.chunk, from_right=not self.spelling.left_to_right))
+        source = inspect.getsource(spelling)
+        return Portable(
+            source=f"{source}\n\nPROMPTS = {self.spelling!r}\nANSWERS = {self._answers.spelling!r}\n"
+        )
 
     def fit(self, texts: Iterable[str]) -> None:
         if self.abacus:
@@ -143,7 +130,3 @@ class Digits(NumberTokenizer):
             count = count + 1 if token.isascii() and token.isdigit() else 0
             places.append(count + self.offset if count else 0)
         return places
-
-
-def _unreversed(digits: str) -> str:
-    return "-" + digits[:0:-1] if digits.startswith("-") else digits[::-1]

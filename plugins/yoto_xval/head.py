@@ -1,13 +1,12 @@
 """xVal's embedding and regression head."""
 
-import os
-
 import torch
 from torch import Tensor, nn
 
 from yoto_core import ValueHead
 
-_WEIGHT = float(os.environ.get("XK", "30"))
+# Brings the gradient to about the size of a digit candidate's. Alone, the optimizer undoes any weight.
+_WEIGHT = 30.0
 # Slows the head's learning: at the rate that suits embeddings, its guesses would jitter.
 _OUTPUT_GAIN = 0.05
 # Speeds the scale's learning, so that it keeps up with an error that falls by orders of magnitude.

@@ -21,7 +21,9 @@ _WIDE = Context(prec=17)
 
 @define(slots=False)
 class XVal(NumberTokenizer):
-    scale: str = setting("auto", "auto is linear for a narrow range, else log", choices=["auto", "linear", "log"])
+    scale: str = setting(
+        "auto", "auto is linear for a narrow range, else log", choices=["auto", "linear", "log"]
+    )
 
     lossy = True
     value_token = _TOKEN
@@ -78,4 +80,6 @@ class XVal(NumberTokenizer):
         digits = self.profile.answer_significant_digits
         text = f"{value:.{digits - 1}e}" if digits and value else f"{value:.{self.profile.answer_decimals}f}"
         number = Number.parse(text)
-        return number._replace(negative=number.negative and number.value != 0, fraction=number.fraction.rstrip("0"))
+        return number._replace(
+            negative=number.negative and number.value != 0, fraction=number.fraction.rstrip("0")
+        )

@@ -82,7 +82,9 @@ def _fill_lanes(lengths: Ints, slots: int) -> tuple[Ints, int]:
         lanes += repeats
     _, starts, repeats = np.array(sorted(runs)).T
     first_slots = np.empty(len(lengths), np.int64)
-    first_slots[np.argsort(lengths, kind="stable")] = np.repeat(starts, repeats) + slots * spans(0 * repeats, repeats)
+    first_slots[np.argsort(lengths, kind="stable")] = np.repeat(starts, repeats) + slots * spans(
+        0 * repeats, repeats
+    )
     return first_slots, lanes
 
 
@@ -98,13 +100,18 @@ def _layout(lengths: Ints) -> tuple[Ints, int, int]:
     return np.cumsum(lengths) - lengths, 1, total
 
 
-def _valued(vocabulary: Vocabulary, rows: Rows, source: Ints, row: Ints, at: Ints, device: torch.device) -> list[Valued]:
+def _valued(
+    vocabulary: Vocabulary, rows: Rows, source: Ints, row: Ints, at: Ints, device: torch.device
+) -> list[Valued]:
     if rows.values is None:
         return []
     found = []
     ids, owners = rows.ids[source], rows.candidates[row]
     for candidate in vocabulary.candidates:
-        if candidate.value_id is not None and (own := (ids == candidate.value_id) & (owners == candidate.index)).any():
+        if (
+            candidate.value_id is not None
+            and (own := (ids == candidate.value_id) & (owners == candidate.index)).any()
+        ):
             values = rows.values[source[own], : candidate.tokenizer.value_size]
             found.append(Valued(candidate.index, to_device(at[own], device), to_device(values, device)))
     return found

@@ -19,7 +19,9 @@ class _Cache:
         self._size = rows, slots
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def fill(self, layer: int, query: Tensor, key: Tensor, value: Tensor, at: tuple[Tensor, Tensor], upto: int) -> Tensor:
+    def fill(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, at: tuple[Tensor, Tensor], upto: int
+    ) -> Tensor:
         """Attend over whole prompts, whose tokens go to the (row, position) pairs in `at`."""
         queries, keys, values = (
             each.new_zeros(*self._size, *each.shape[1:]).index_put_(at, each) for each in (query, key, value)
@@ -27,7 +29,9 @@ class _Cache:
         self._layers[layer] = keys, values
         return attention(queries[:, :upto], keys[:, :upto], values[:, :upto], None)[at]
 
-    def extend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, positions: Tensor, upto: int) -> Tensor:
+    def extend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, positions: Tensor, upto: int
+    ) -> Tensor:
         """Attend from one new token in each row."""
         keys, values = self._layers[layer]
         at = torch.arange(len(positions), device=positions.device), positions
@@ -51,7 +55,10 @@ def decode(
     x, at = model.embed(tokens), (to_device(owners, device), tokens.positions)
     with model.autocast():
         hidden = model.trunk(
-            x, tokens.positions, lambda *qkv: cache.fill(*qkv, at, int(lengths.max())), to_device(ends - 1, device)
+            x,
+            tokens.positions,
+            lambda *qkv: cache.fill(*qkv, at, int(lengths.max())),
+            to_device(ends - 1, device),
         )
 
     columns = model.group_columns(candidate.group)
@@ -70,7 +77,9 @@ def decode(
         if len(unfinished) < len(going):
             going = going[unfinished]
             cache.keep(to_device(unfinished, device))
-        tokens = _last_tokens(vocabulary, candidate, ids[going, : step + 1], values[going, step], lengths[going], device)
+        tokens = _last_tokens(
+            vocabulary, candidate, ids[going, : step + 1], values[going, step], lengths[going], device
+        )
         hidden = _advance(model, cache, tokens, int(lengths[going].max()) + step + 1)
 
     answers = [read_answer(vocabulary, candidate, row, carried) for row, carried in zip(ids.tolist(), values)]
@@ -102,4 +111,6 @@ def _last_tokens(
     carrying = np.flatnonzero(last == candidate.value_id)
     valued = [Valued(candidate.index, to_device(carrying, device), to_device(values[carrying], device))]
     positions = prompt_lengths + written.shape[1] - 1
-    return Tokens(to_device(last, device), to_device(positions, device), places, valued if len(carrying) else [])
+    return Tokens(
+        to_device(last, device), to_device(positions, device), places, valued if len(carrying) else []
+    )

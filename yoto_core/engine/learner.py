@@ -47,7 +47,9 @@ class _Guarded(nn.Module):
             return self.model(batch)
         except CandidateFailed as failure:
             self.failures[failure.candidate] = failure.reason
-            return (self.model.embedding[0, 0] * torch.nan).expand(len(batch.rows)), Guesses(batch.labels, None)
+            return (self.model.embedding[0, 0] * torch.nan).expand(len(batch.rows)), Guesses(
+                batch.labels, None
+            )
 
 
 class Learner:
@@ -63,14 +65,19 @@ class Learner:
 
     def _batches(self, rows: Rows, which: Ints) -> list[Batch]:
         pieces = -(-len(which) // (self._settings.micro_batch or len(which)))
-        return [pack(self._vocabulary, rows.take(part), self.model.device) for part in np.array_split(which, pieces)]
+        return [
+            pack(self._vocabulary, rows.take(part), self.model.device)
+            for part in np.array_split(which, pieces)
+        ]
 
     def step(self, rows: Rows, which: Ints, rate_factor: float) -> Step:
         """Train on the rows numbered in `which`. Every rank is given them all, and takes its share."""
         batches = self._batches(rows, which[self._team.share(len(which))])
         pieces = []
         for batch in batches:
-            with self._shared.no_sync() if self._team.size > 1 and batch is not batches[-1] else nullcontext():
+            with (
+                self._shared.no_sync() if self._team.size > 1 and batch is not batches[-1] else nullcontext()
+            ):
                 row_losses, guesses = self._shared(batch)
                 loss = row_losses.sum() * (self._team.size / len(which))
                 # A loss that is not finite must spoil the gradients: they are all that the ranks share.
@@ -88,7 +95,9 @@ class Learner:
         trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         for batch in self._batches(rows, which):
             loss = self._guarded(batch)[0].mean()
-            gradients = [each for each in torch.autograd.grad(loss, trained, allow_unused=True) if each is not None]
+            gradients = [
+                each for each in torch.autograd.grad(loss, trained, allow_unused=True) if each is not None
+            ]
             if not (loss + torch.nn.utils.get_total_norm(gradients)).isfinite():
                 return False
         return True

@@ -13,7 +13,6 @@ from yoto_core.engine.vocabulary import Vocabulary, blaming
 from yoto_core.head import ValueHead
 from yoto_core.shapes import Shape
 
-
 EMBEDDING_SCALE = 0.2
 
 
@@ -43,7 +42,9 @@ class Model(nn.Module):
                 with blaming(candidate.name):
                     self.heads[str(candidate.index)] = candidate.tokenizer.head(shape.width)
         self._group_sizes = [len(columns) for columns in vocabulary.columns]
-        self.register_buffer("columns", torch.from_numpy(np.concatenate(vocabulary.columns)), persistent=False)
+        self.register_buffer(
+            "columns", torch.from_numpy(np.concatenate(vocabulary.columns)), persistent=False
+        )
 
     @property
     def device(self) -> torch.device:
@@ -78,7 +79,9 @@ class Model(nn.Module):
             hidden = self.trunk(x, batch.tokens.positions, within_rows(batch.owners), batch.target_slots)
             hidden = hidden[: len(batch.labels)]
             weights = F.embedding(torch.cat(columns), self.unembedding).split([len(ids) for ids in columns])
-            for states, weight, labels, ids in zip(hidden.split(counts), weights, batch.labels.split(counts), columns):
+            for states, weight, labels, ids in zip(
+                hidden.split(counts), weights, batch.labels.split(counts), columns
+            ):
                 logits = F.linear(states, weight).float()
                 losses.append(F.cross_entropy(logits, labels, reduction="none"))
                 guessed.append(ids[logits.detach().max(1).indices])

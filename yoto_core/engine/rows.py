@@ -50,7 +50,9 @@ class Rows:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (self.ids, self.places, self.values) if array is not None) + 20 * len(self)
+        return sum(
+            array.nbytes for array in (self.ids, self.places, self.values) if array is not None
+        ) + 20 * len(self)
 
     def take(self, rows: Ints) -> "Rows":
         tokens = spans(self.starts[rows], self.lengths[rows])
@@ -106,13 +108,20 @@ def encode(candidate: Candidate, examples: Iterable[Example], training: Random |
         starts = np.cumsum(lengths) - lengths
         inner = spans(starts + 1, lengths - 1 - candidate.ends)
         rows = Rows(
-            np.full(lengths.sum(), END, np.int32), None, None, lengths, prompt_lengths, np.full_like(lengths, candidate.index)
+            np.full(lengths.sum(), END, np.int32),
+            None,
+            None,
+            lengths,
+            prompt_lengths,
+            np.full_like(lengths, candidate.index),
         )
         rows.ids[starts] = candidate.tag
         try:
             rows.ids[inner] = list(map(candidate.ids.__getitem__, tokens))
         except KeyError as error:
-            raise CandidateFailed(candidate.name, f"gave the token {error}, which it did not declare") from None
+            raise CandidateFailed(
+                candidate.name, f"gave the token {error}, which it did not declare"
+            ) from None
         if tokenizer.place_count:
             rows.places = np.zeros_like(rows.ids)
             rows.places[inner] = places
@@ -121,7 +130,9 @@ def encode(candidate: Candidate, examples: Iterable[Example], training: Random |
         if tokenizer.value_token is not None:
             rows.values = np.zeros((len(rows.ids), tokenizer.value_size), np.float32)
             carried = [token.value for token in tokens if isinstance(token, ValueToken)]
-            rows.values[rows.ids == candidate.value_id] = np.reshape(carried, (len(carried), tokenizer.value_size))
+            rows.values[rows.ids == candidate.value_id] = np.reshape(
+                carried, (len(carried), tokenizer.value_size)
+            )
     return rows
 
 
@@ -135,7 +146,9 @@ def read_answer(
     tokens = vocabulary.spell(ids[: ids.index(END)] if END in ids else ids)
     if values is not None and tokenizer.value_token is not None:
         tokens = [
-            ValueToken(token, value[: tokenizer.value_size].tolist()) if token == tokenizer.value_token else token
+            ValueToken(token, value[: tokenizer.value_size].tolist())
+            if token == tokenizer.value_token
+            else token
             for token, value in zip(tokens, values)
         ]
     with blaming(candidate.name):

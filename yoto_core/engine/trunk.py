@@ -83,7 +83,8 @@ class Block(nn.Module):
     def forward(self, x: Tensor, turns: Tensor, attend: Attend, wanted: Tensor | None) -> Tensor:
         normed = self.attention_norm(x)
         query, key, value = (
-            project(normed).unflatten(1, (-1, self.head_width)) for project in (self.query, self.key, self.value)
+            project(normed).unflatten(1, (-1, self.head_width))
+            for project in (self.query, self.key, self.value)
         )
         mixed = attend(self.layer, _rotate(query, turns), _rotate(key, turns), value).flatten(1)
         if wanted is not None:
@@ -95,6 +96,8 @@ class Block(nn.Module):
 
 class Trunk(nn.Module):
     frequencies: Tensor
+    norm_epsilon = NORM_EPSILON
+    rope_base = ROPE_BASE
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

@@ -26,7 +26,9 @@ from yoto_core.study import Study
 from yoto_core.training.loop import train_part
 
 
-def work_through(folder: Folder, study: Study, jobs: int, observers: Iterable[Observer], team: Team) -> Result:
+def work_through(
+    folder: Folder, study: Study, jobs: int, observers: Iterable[Observer], team: Team
+) -> Result:
     config, parts = study.config, folder.manifest.parts
     with ExitStack() as stack:
         team.leader(lambda: stack.enter_context(folder.locked()))
@@ -35,11 +37,23 @@ def work_through(folder: Folder, study: Study, jobs: int, observers: Iterable[Ob
         audience = Audience([*observers, *plugins] if team.leads else [])
         stack.callback(audience.close)
         steps = {part.label: part.steps for part in parts}
-        audience.emit(Started("", folder.path, folder.manifest.kind, config.tokenizers, study.metric.name, steps))
+        audience.emit(
+            Started(
+                "",
+                folder.path,
+                folder.manifest.kind,
+                config.tokenizers,
+                study.metric.name,
+                study.metric.higher_is_better,
+                steps,
+            )
+        )
         preset_notice = preset_tables(config.preset).get("notice") if folder.manifest.kind == "run" else None
         for text in filter(None, [preset_notice, *study.dataset.notes, *changed_plugins(folder)]):
             audience.emit(Notice("", text))
-        unfinished = team.leader(lambda: [part for part in parts if not (folder.path / part.folder / RESULT_NAME).exists()])
+        unfinished = team.leader(
+            lambda: [part for part in parts if not (folder.path / part.folder / RESULT_NAME).exists()]
+        )
         for part in parts:
             for event in Log(folder.path / part.folder, team.leads and part not in unfinished).replay():
                 audience.emit(event)
@@ -51,11 +65,25 @@ def work_through(folder: Folder, study: Study, jobs: int, observers: Iterable[Ob
 
 
 def _train(
-    folder: Folder, study: Study, parts: Sequence[Part], jobs: int, team: Team, audience: Audience, stop: Callable[[], bool]
+    folder: Folder,
+    study: Study,
+    parts: Sequence[Part],
+    jobs: int,
+    team: Team,
+    audience: Audience,
+    stop: Callable[[], bool],
 ) -> None:
     def one_by_one(own: Sequence[Part], trainers: Team) -> None:
         for part in own:
-            train_part(study, part, folder.path / part.folder, device_for(study.config.device), trainers, audience.emit, stop)
+            train_part(
+                study,
+                part,
+                folder.path / part.folder,
+                device_for(study.config.device),
+                trainers,
+                audience.emit,
+                stop,
+            )
 
     if team.size > 1 and folder.manifest.kind == "run":
         one_by_one(parts, team)
@@ -69,14 +97,22 @@ def _merge(folder: Folder, study: Study) -> None:
     manifest, config = folder.manifest, study.config
     paths = [folder.path / part.folder for part in manifest.parts]
     results, tables = [read_result(path) for path in paths], [load_scores(path) for path in paths]
-    scores = {name: np.concatenate([table[name] for table in tables if name in table]) for name in config.tokenizers}
+    scores = {
+        name: np.concatenate([table[name] for table in tables if name in table]) for name in config.tokenizers
+    }
     steps = config.train.steps if manifest.kind == "run" else config.train.alone_steps
     result = rank_many(study, manifest.kind, results, scores, steps)
     if origin := manifest.origin:
-        result = evolve(result, provisional_winner=origin.winner, total_flops=result.total_flops + origin.flops)
+        result = evolve(
+            result, provisional_winner=origin.winner, total_flops=result.total_flops + origin.flops
+        )
 
     leader = result.ranking[0].name
-    models = [(own[leader], path) for own, path in zip(results, paths) if leader in own.order and (path / MODEL_NAME).exists()]
+    models = [
+        (own[leader], path)
+        for own, path in zip(results, paths)
+        if leader in own.order and (path / MODEL_NAME).exists()
+    ]
     if models:
         # The seed in which the leader did best on the validation set.
         sign = study.metric.sign

@@ -56,7 +56,9 @@ def file_name(text: str) -> str:
 def plan_job(study: Study, kind: JobKind, ranks: int = 1, must_fit: bool = True) -> Plan:
     config, dataset = study.config, study.dataset
     if config.train.batch_size < ranks:
-        raise InputError(f"train.batch_size must be at least the {ranks} ranks, not {config.train.batch_size}")
+        raise InputError(
+            f"train.batch_size must be at least the {ranks} ranks, not {config.train.batch_size}"
+        )
     vocabulary = Vocabulary(study.tokenizers, not dataset.is_text)
     if must_fit:
         refuse_if_too_large(config, 0, 0, 0, ranks)
@@ -66,7 +68,11 @@ def plan_job(study: Study, kind: JobKind, ranks: int = 1, must_fit: bool = True)
         counter = FlopCounter(config.model.shape, vocabulary)
         for each in vocabulary.candidates:
             rows = encode(each, examples)
-            costs[each.name] = Cost(len(each.ids), float(rows.lengths.mean()) - 1 - each.ends, float(counter.training(rows).mean()))
+            costs[each.name] = Cost(
+                len(each.ids),
+                float(rows.lengths.mean()) - 1 - each.ends,
+                float(counter.training(rows).mean()),
+            )
             logits.append(len(each.ids) * float(rows.answer_lengths.mean()))
     except CandidateFailed as failure:
         raise InputError(f"tokenizer {failure.candidate!r} {failure.reason}") from failure
@@ -77,7 +83,9 @@ def plan_job(study: Study, kind: JobKind, ranks: int = 1, must_fit: bool = True)
         refuse_if_too_large(config, size, tokens, typical(logits), ranks if kind == "run" else 1)
 
     def flops(parts: list[Part]) -> int:
-        per_row = (part.steps * fmean(costs[name].flops_per_row for name in part.tokenizers) for part in parts)
+        per_row = (
+            part.steps * fmean(costs[name].flops_per_row for name in part.tokenizers) for part in parts
+        )
         return round(config.train.batch_size * sum(per_row))
 
     alone = _alone_parts(config, costs, keep_models=kind == "verify")

@@ -24,7 +24,12 @@ _READY = "ready"
 
 
 def train_in_workers(
-    folder: Folder, config: Config, parts: Sequence[Part], count: int, emit: Callable[[Event], None], stop: Callable[[], bool]
+    folder: Folder,
+    config: Config,
+    parts: Sequence[Part],
+    count: int,
+    emit: Callable[[Event], None],
+    stop: Callable[[], bool],
 ) -> None:
     """Returns, or raises the first failure, only when every worker has saved its work and gone."""
     context = multiprocessing.get_context("spawn")
@@ -35,7 +40,9 @@ def train_in_workers(
     try:
         for number in range(count):
             ours, theirs = context.Pipe()
-            workers[ours] = context.Process(target=_work, args=(theirs, folder.path, config, number), daemon=True)
+            workers[ours] = context.Process(
+                target=_work, args=(theirs, folder.path, config, number), daemon=True
+            )
             workers[ours].start()
             theirs.close()
         while workers:
@@ -51,7 +58,9 @@ def train_in_workers(
                     process = workers.pop(pipe)
                     process.join()
                     if process.exitcode and not failure and not stop():
-                        failure = RunFailed(f"a worker ended with code {process.exitcode}. If memory ran out, lower --jobs")
+                        failure = RunFailed(
+                            f"a worker ended with code {process.exitcode}. If memory ran out, lower --jobs"
+                        )
                     continue
                 if isinstance(message, Event):
                     emit(message)
@@ -93,7 +102,15 @@ def _work(pipe: Connection, path: Path, config: Config, number: int) -> None:
         study, device = reopened(Folder(path), config), device_for(config.device, number)
         pipe.send(_READY)
         while isinstance(part := pipe.recv(), Part):
-            train_part(study, part, path / part.folder, device, Team(), pipe.send, lambda: terminated.is_set() or pipe.poll())
+            train_part(
+                study,
+                part,
+                path / part.folder,
+                device,
+                Team(),
+                pipe.send,
+                lambda: terminated.is_set() or pipe.poll(),
+            )
             pipe.send(_READY)
     except YotoError as error:
         pipe.send(error)

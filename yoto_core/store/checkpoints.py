@@ -47,7 +47,9 @@ class Checkpoints:
             if not path.stem.endswith(content_hash(path)[:_HASH_DIGITS]):
                 tell(f"checkpoint {path.name} is damaged; going back to the one before it, or to the start")
             elif stored_state(path)["logged"] > log.size:
-                tell(f"{log.path.name} ends before checkpoint {path.name}; going back to the one before it, or to the start")
+                tell(
+                    f"{log.path.name} ends before checkpoint {path.name}; going back to the one before it, or to the start"
+                )
             else:
                 return path
             path.rename(path.with_suffix(".unusable"))

@@ -33,7 +33,8 @@ class Log:
 
     def add(self, event: Event) -> None:
         if self._writes:
-            line = json.dumps({"event": type(event).__name__.lower(), **attrs.asdict(event)})
+            fields = attrs.asdict(event, filter=attrs.filters.exclude("replayed"))
+            line = json.dumps({"event": type(event).__name__.lower(), **fields})
             with writing(self.path), self.path.open("a") as file:
                 file.write(line + "\n")
 
@@ -51,6 +52,6 @@ class Log:
             with self.path.open() as file:
                 for line in file:
                     record = json.loads(line)
-                    yield _KINDS[record.pop("event")](**record)
+                    yield _KINDS[record.pop("event")](**record, replayed=True)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path} is missing or damaged: {error}") from None

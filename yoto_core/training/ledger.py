@@ -24,7 +24,9 @@ class Ledger:
         self._lengths = np.array([_longest_number(example.prompt) for example in self._validation])
         self.step = 0
         self.flops = Flops()
-        self.entries = [Entry(each.name, traits=dict(each.tokenizer.traits())) for each in vocabulary.candidates]
+        self.entries = [
+            Entry(each.name, traits=dict(each.tokenizer.traits())) for each in vocabulary.candidates
+        ]
         # The latest score of each candidate on each validation problem.
         self.scores = np.full((len(self.entries), len(self._validation)), np.nan)
 

@@ -27,7 +27,11 @@ Emit = Callable[[Event], None]
 
 
 def marks(total: int, times: int) -> set[int]:
-    return {-(-total * turn // times) for turn in range(1, min(times, total) + 1)} if times < total else {*range(1, total + 1)}
+    return (
+        {-(-total * turn // times) for turn in range(1, min(times, total) + 1)}
+        if times < total
+        else {*range(1, total + 1)}
+    )
 
 
 @contextmanager
@@ -46,7 +50,13 @@ def _own_torch_state(threads: int, device: torch.device) -> Iterator[None]:
 
 
 def train_part(
-    study: Study, part: Part, folder: Path, device: torch.device, team: Team, emit: Emit, stop: Callable[[], bool]
+    study: Study,
+    part: Part,
+    folder: Path,
+    device: torch.device,
+    team: Team,
+    emit: Emit,
+    stop: Callable[[], bool],
 ) -> None:
     """Train one model from its last checkpoint, or from scratch, and leave its result in `folder`."""
     log = Log(folder, writes=team.leads)
@@ -71,13 +81,15 @@ def train_part(
         if not is_out_of_memory(error):
             raise
         raise RunFailed(
-            "out of memory: lower train.micro_batch (the rows that are trained at once, which changes no result "
-            "beyond rounding), eval.batch_size or model.size"
+            "out of memory: lower train.micro_batch, the rows that are trained at once (yoto resume takes "
+            "--micro-batch), or start again with a lower eval.batch_size or model.size"
         ) from error
 
 
 class _Loop:
-    def __init__(self, trainer: Trainer, folder: Path, team: Team, log: Log, emit: Emit, stop: Callable[[], bool]) -> None:
+    def __init__(
+        self, trainer: Trainer, folder: Path, team: Team, log: Log, emit: Emit, stop: Callable[[], bool]
+    ) -> None:
         self._trainer, self._folder, self._team, self._log = trainer, folder, team, log
         self._emit, self._stop = emit, stop
         self._checkpoints = Checkpoints(folder)
@@ -111,7 +123,9 @@ class _Loop:
 
     def _restore(self) -> None:
         label = self._trainer.part.label
-        path = self._team.leader(lambda: self._checkpoints.latest(self._log, lambda text: self._emit(Notice(label, text))))
+        path = self._team.leader(
+            lambda: self._checkpoints.latest(self._log, lambda text: self._emit(Notice(label, text)))
+        )
         logged = 0
         if path:
             tensors, state = self._checkpoints.load(path)
@@ -129,7 +143,16 @@ class _Loop:
         trainer, ledger = self._trainer, self._trainer.ledger
         notes = starved_vocabularies(trainer.study, trainer.vocabulary, ledger.entries)
         trivial = float(trainer.scorer.trivial.mean())
-        result = rank_one(trainer.study, trainer.part, ledger.entries, ledger.scores, ledger.flops, trivial, ledger.learned, notes)
+        result = rank_one(
+            trainer.study,
+            trainer.part,
+            ledger.entries,
+            ledger.scores,
+            ledger.flops,
+            trivial,
+            ledger.learned,
+            notes,
+        )
         if trainer.part.keeps_model:
             longest = max(int(trainer.scorer.rows(each).answer_lengths.max()) for each in trainer.active)
             save_model(self._folder, trainer.learner.model, trainer.vocabulary, longest)

@@ -1,0 +1,3 @@
+from yoto_cli.main import main
+
+main(prog_name="yoto")

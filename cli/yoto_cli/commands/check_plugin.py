@@ -1,0 +1,23 @@
+import sys
+
+import click
+
+from yoto_cli import options, terminal
+
+
+@click.command("check-plugin")
+@click.argument("name")
+@click.option("--set", "assignments", multiple=True, metavar="A.B=VALUE", help="A setting of the plugin.")
+def command(name: str, assignments: tuple[str, ...]) -> None:
+    """Test an installed plugin against the contract of its kind."""
+    from yoto_core.testing import run_checks
+
+    findings = run_checks(name, options.settings_from({}, assignments, ""))
+    for finding in findings:
+        terminal.say(
+            f"{'FAILED' if finding.problem else 'ok':7}{finding.check}", "red" if finding.problem else ""
+        )
+        if finding.problem:
+            terminal.say(f"       {finding.problem}")
+    if any(finding.problem for finding in findings):
+        sys.exit(1)

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+import yoto_core
+from yoto_cli import launching, options, tables, terminal
+
+
+@click.command("compare")
+@click.argument("run", type=options.PATH)
+@click.argument("sweep", type=options.PATH)
+@click.option(
+    "--out", type=options.PATH, help="A new folder for the comparison. By default, one under runs/."
+)
+@options.as_json
+def command(run: Path, sweep: Path, out: Path | None, as_json: bool) -> None:
+    """Measure how well a run's ranking matches a sweep's."""
+    from yoto_cli.report import write_report
+
+    folder = out or launching.fresh_folder("compare")
+    comparison = yoto_core.compare(run, sweep, folder)
+    if as_json:
+        terminal.show_json(comparison.to_dict())
+    else:
+        for table in (tables.side_by_side, tables.correlations, tables.costs):
+            terminal.show_table(table(comparison))
+        for line in tables.findings(comparison):
+            terminal.say(line)
+    terminal.say(f"Report: {write_report(folder)}", stderr=True)

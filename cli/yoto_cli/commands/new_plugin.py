@@ -1,0 +1,55 @@
+import re
+from pathlib import Path
+
+import click
+
+from yoto_cli import terminal
+from yoto_core.config import SECTIONS, Config
+from yoto_core.errors import InputError
+from yoto_core.registry import registry
+from yoto_core.settings import fields_of
+
+_KINDS = ["tokenizer", "selector", "scheduler", "task"]
+
+
+@click.command("new-plugin")
+@click.argument("name")
+@click.option(
+    "--kind", type=click.Choice(_KINDS, case_sensitive=False), default="tokenizer", show_default=True
+)
+def command(name: str, kind: str) -> None:
+    """Write an installable package with a working example in the folder NAME."""
+    from jinja2 import Environment, PackageLoader
+
+    from yoto_core.store.files import write_whole
+    from yoto_core.store.folder import new_folder
+
+    if not re.fullmatch(r"[A-Za-z0-9]+([-_][A-Za-z0-9]+)*", name):
+        raise InputError(
+            f"a plugin's name is letters and digits, with single - or _ between them, not {name!r}"
+        )
+    if name in fields_of(Config) or name in SECTIONS:
+        raise InputError(f"{name!r} is the name of one of yoto's settings. Choose another")
+    for each in registry().installed:
+        if name == each.name.removesuffix(":"):
+            raise InputError(f"{each.package} already has a {each.kind} named {name!r}. Choose another")
+    # A suffix of its own, so that no name can shadow another package.
+    module = f"yoto_{name.lower().replace('-', '_')}_plugin"
+    title = "".join(word.capitalize() for word in re.split("[-_]", name)) + kind.capitalize()
+    title = title if title.isidentifier() else f"My{title}"
+    templates = Environment(loader=PackageLoader("yoto_cli", "scaffold"), keep_trailing_newline=True)
+    files = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        f"{module}/__init__.py": "hooks.py",
+        f"{module}/{kind}.py": f"{kind}.py",
+        "tests/test_plugin.py": "test.py",
+    }
+    with new_folder(Path(name)) as folder:
+        for path, template in files.items():
+            text = templates.get_template(f"{template}.jinja").render(
+                name=name, kind=kind, module=module, title=title
+            )
+            write_whole(folder / path, text)
+    terminal.say(f"Wrote {name}/. The {kind} is in {name}/{module}/{kind}.py. Next:")
+    terminal.say(f"  pip install -e ./{name} && yoto check-plugin {name}")

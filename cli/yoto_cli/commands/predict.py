@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+import yoto_core
+from yoto_cli import options, terminal
+from yoto_cli.words import printable
+
+
+# A prompt may start with a minus sign.
+@click.command("predict", context_settings={"ignore_unknown_options": True})
+@click.argument("run", type=options.PATH)
+@click.argument("prompts", nargs=-1, required=True)
+@click.option("--tokenizer", metavar="NAME", help="A candidate other than the winner.")
+def command(run: Path, prompts: tuple[str, ...], tokenizer: str | None) -> None:
+    """Answer prompts with the winner, one answer a line. A ? means that the model wrote no answer."""
+    trained = yoto_core.TrainedModel(run, tokenizer)
+    answers = trained.predict(prompts)
+    for doubt in trained.doubts(prompts):
+        terminal.say(f"Note: {doubt}.", stderr=True)
+    for answer in answers:
+        click.echo("?" if answer is None else printable(answer))

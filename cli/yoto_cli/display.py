@@ -1,0 +1,148 @@
+"""Progress on stderr: a live table in a terminal, and plain periodic lines anywhere else."""
+
+import time
+from datetime import timedelta
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table as Grid
+from rich.text import Text
+
+from yoto_cli import terminal, words
+from yoto_cli.tables import Table
+from yoto_core.events import Evaluated, Event, Notice, Observer, Pruned, Started, Trained
+
+_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_FRAMES = 0.5
+
+
+class Display(Observer):
+    def __init__(self) -> None:
+        self._console = terminal.console(stderr=True)
+        self._live: Live | None = None
+        self._done: dict[str, int] = {}
+        self._shares: dict[str, float] = {}
+        self._scores: dict[str, float] = {}
+        self._fates: dict[str, str] = {}
+        self._shown = time.monotonic()
+        # The time and the steps done when training began, so that a resumed job's pace is its own.
+        self._began: tuple[float, int] | None = None
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case Started():
+                self._start(event)
+            case Trained():
+                self._advance(event)
+            case Evaluated():
+                self._scores |= {name: metrics[self._job.metric] for name, metrics in event.metrics.items()}
+            case Pruned():
+                self._fates[event.candidate] = (
+                    f"{'failed' if event.reason.startswith('failed') else 'cut'} at {event.step:,}"
+                )
+                if not self._live and not event.replayed:
+                    self._line(event, f"step {event.step:,}: {event.candidate} is dropped: {event.reason}")
+            case Notice() if not event.replayed:
+                self._line(event, event.text)
+        if isinstance(event, Trained | Evaluated) and not event.replayed:
+            self._refresh()
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+    def _start(self, job: Started) -> None:
+        self._job = job
+        self._line(
+            job, f"{job.kind} of {len(job.candidates)} candidates in {job.folder}, ranked on {job.metric}"
+        )
+        if self._console.is_interactive:
+            self._live = Live(
+                self._frame(),
+                console=self._console,
+                transient=True,
+                auto_refresh=False,
+                redirect_stdout=False,
+            )
+            self._live.start(refresh=True)
+
+    def _advance(self, event: Trained) -> None:
+        self._done[event.part] = event.step
+        if self._job.kind == "run":
+            self._shares = event.shares
+        else:
+            finished = event.step == self._job.steps[event.part]
+            self._fates |= dict.fromkeys(event.shares, "" if finished else f"training, step {event.step:,}")
+        if self._job.kind == "run":
+            self._fates = {name: fate for name, fate in self._fates.items() if name not in event.shares}
+        if not self._began and not event.replayed:
+            self._began = time.monotonic(), sum(self._done.values())
+
+    def _line(self, event: Event, text: str) -> None:
+        self._console.print(
+            Text(words.printable(f"{event.part}: {text}" if event.part else text)), soft_wrap=True
+        )
+
+    def _refresh(self) -> None:
+        if time.monotonic() - self._shown < (
+            _SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES
+        ):
+            return
+        self._shown = time.monotonic()
+        if self._live:
+            self._live.update(self._frame(), refresh=True)
+            return
+        best = [
+            f"; best so far {name} {words.number(self._scores[name])}"
+            for name in self._best_first()
+            if name in self._scores
+        ]
+        self._line(Event(""), self._progress() + "".join(best[:1]))
+
+    def _progress(self) -> str:
+        done, total = sum(self._done.values()), sum(self._job.steps.values())
+        text = f"step {done:,} of {total:,}"
+        if self._began and done > self._began[1]:
+            pace = (time.monotonic() - self._began[0]) / (done - self._began[1])
+            text += f", {timedelta(seconds=round(pace * (total - done)))} left"
+        return text
+
+    def _best_first(self) -> list[str]:
+        def standing(name: str) -> tuple[bool, bool, float]:
+            dropped = self._job.kind == "run" and name in self._fates
+            return (
+                dropped,
+                name not in self._scores,
+                self._scores.get(name, 0.0) * (-1 if self._job.higher_is_better else 1),
+            )
+
+        return sorted(self._job.candidates, key=standing)
+
+    def _frame(self) -> RenderableType:
+        bar = Grid.grid(padding=(0, 2))
+        bar.add_row(
+            ProgressBar(sum(self._job.steps.values()), sum(self._done.values()), width=30),
+            Text(self._progress()),
+        )
+        names = self._best_first()
+        shown = names[: max(1, self._console.height - 6)]
+        rows = [
+            [
+                name,
+                f"{self._shares[name]:.1%}" if name in self._shares else "",
+                words.number(self._scores.get(name)),
+                self._fates.get(name, ""),
+            ]
+            for name in shown
+        ]
+        table = terminal.drawn(
+            Table(
+                ["candidate", "share" if self._job.kind == "run" else "", self._job.metric, "fate"],
+                rows,
+                ("candidate", "fate"),
+            )
+        )
+        return Group(
+            bar, table, *([Text(f"and {len(names) - len(shown)} more")] if len(shown) < len(names) else [])
+        )

@@ -1,0 +1,87 @@
+"""What the commands that train have in common: the folder, the display, the ending and the report."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
+
+from yoto_cli import options, terminal
+from yoto_cli.display import Display
+from yoto_core.errors import Interrupted, RunFailed
+from yoto_core.events import Observer
+from yoto_core.result import Result
+
+_STOPPED = 130
+
+
+def leads() -> bool:
+    """Under torchrun only the first rank speaks."""
+    return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
+
+
+def fresh_folder(kind: str) -> Path:
+    from yoto_core.engine.team import Team
+
+    stem = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    names = (Path("runs") / (stem + f"-{turn}" * (turn > 1)) for turn in count(1))
+    return Team.launched().leader(lambda: next(path for path in names if not path.exists()))
+
+
+def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool) -> None:
+    """Run a job with the display, then show its result and write its report."""
+    how_to_resume = f"yoto resume {shlex.quote(str(folder))}"
+    try:
+        result = job([Display()])
+    except (Interrupted, KeyboardInterrupt):
+        if leads():
+            started = (folder / "run.json").exists()
+            terminal.say(
+                f"Stopped. To continue: {how_to_resume}" if started else "Stopped before any training.",
+                stderr=True,
+            )
+        sys.exit(_STOPPED)
+    except RunFailed as error:
+        if not leads():
+            sys.exit(1)
+        if isinstance(error.__cause__, OSError) and (folder / "run.json").exists():
+            raise RunFailed(f"{error}. To continue: {how_to_resume}") from error
+        raise
+    if not leads():
+        return
+    from yoto_cli.report import REPORT_NAME, write_report
+
+    terminal.show_result(result, as_json)
+    if not (folder / REPORT_NAME).exists():
+        write_report(folder)
+    terminal.say(f"Report: {folder / REPORT_NAME}", stderr=True)
+    if result.kind == "run" and result.winner and len(result.ranking) > 1:
+        terminal.say(
+            f"To confirm it from scratch: yoto verify {shlex.quote(str(folder))} --seeds 3", stderr=True
+        )
+
+
+def start(
+    kind: Literal["run", "sweep"],
+    out: Path | None,
+    config_file: Path | None,
+    assignments: tuple[str, ...],
+    dry_run: bool,
+    as_json: bool,
+    jobs: int,
+    **given: Any,
+) -> None:
+    import yoto_core
+    from yoto_cli.plans import show_plan
+
+    steps_setting = "train.steps" if kind == "run" else "train.alone_steps"
+    config = yoto_core.load_config(options.settings_from(given, assignments, steps_setting), config_file)
+    if dry_run:
+        show_plan(yoto_core.plan(config, kind), as_json)
+        return
+    folder = out or fresh_folder(kind)
+    job = yoto_core.run if kind == "run" else yoto_core.sweep
+    attend(folder, lambda observers: job(folder, config, jobs=jobs, observers=observers), as_json)

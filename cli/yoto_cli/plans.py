@@ -1,0 +1,40 @@
+"""What --dry-run prints."""
+
+from typing import TYPE_CHECKING
+
+import tomli_w
+
+from yoto_cli import terminal, words
+from yoto_cli.tables import Table
+
+if TYPE_CHECKING:
+    from yoto_core.jobs.planning import Plan
+
+
+def show_plan(plan: "Plan", as_json: bool) -> None:
+    if as_json:
+        terminal.show_json(plan.to_dict())
+        return
+    for line in (*tomli_w.dumps(plan.config.to_dict()).splitlines(), ""):
+        terminal.say(line)
+    rows = [
+        [name, f"{cost.vocabulary:,}", f"{cost.tokens_per_example:.1f}", words.flops(cost.flops_per_row)]
+        for name, cost in plan.candidates.items()
+    ]
+    terminal.show_table(
+        Table(["candidate", "vocabulary", "tokens an example", "training a row"], rows, ("candidate",))
+    )
+    sizes = ", ".join(f"{count:,} {name}" for name, count in plan.problems.items())
+    lines = [
+        f"Problems: {sizes}. Ranked on {plan.metric}.",
+        *plan.notes,
+        f"Models: {len(plan.parts)}, of up to {plan.parameters:,} parameters and a vocabulary of {plan.vocabulary:,}.",
+        f"Training: about {words.flops(plan.training_flops)}.",
+    ]
+    if plan.kind == "run":
+        share = plan.training_flops / plan.sweep_flops
+        lines.append(
+            f"That is {share:.0%} of a sweep's, at equal shares. Longer candidates may win more rows, and raise it."
+        )
+    for line in lines:
+        terminal.say(line)

@@ -1,0 +1,209 @@
+"""What the page says, and in which order."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import matplotlib
+import tomli_w
+from matplotlib.figure import Figure
+
+from yoto_cli import tables, words
+from yoto_cli.report import histories, standings, style
+from yoto_core.comparison import COMPARISON_NAME, Comparison, read_comparison
+from yoto_core.result import Result
+from yoto_core.store.files import write_whole
+from yoto_core.store.folder import Folder
+from yoto_core.store.log import Log
+
+REPORT_NAME = "report.html"
+_KINDS = {"run": "Joint run", "sweep": "Sweep", "verify": "Verification"}
+_CANDIDATES_WITH_MISTAKES = 4
+
+
+class Section(NamedTuple):
+    """A table, or a figure whose files are named `stem`."""
+
+    title: str
+    caption: str
+    content: tables.Table | Figure | None
+    stem: str = ""
+
+
+def write_report(folder: str | Path) -> Path:
+    """For a finished run, sweep, verification or comparison. Gives the page's path."""
+    path = Path(folder)
+    with matplotlib.rc_context(style.RC), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        if (path / COMPARISON_NAME).exists():
+            top, sections = _comparison_page(read_comparison(path))
+        else:
+            top, sections = _job_page(Folder(path))
+        shown = [
+            (
+                each,
+                _saved(each.content, path / "figures", each.stem)
+                if isinstance(each.content, Figure)
+                else None,
+            )
+            for each in sections
+            if each.content
+        ]
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("yoto_cli.report", "."), autoescape=True)
+    templates.filters["printable"] = words.printable
+    write_whole(path / REPORT_NAME, templates.get_template("page.html.jinja").render(sections=shown, **top))
+    return path / REPORT_NAME
+
+
+def _saved(figure: Figure, folder: Path, stem: str) -> str:
+    """Writes the figure's files, and gives the SVG as base64."""
+    for extension, metadata in (("pdf", {"CreationDate": None}), ("svg", {"Date": None})):
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=extension, metadata=metadata)
+        write_whole(folder / f"{stem}.{extension}", buffer.getvalue())
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
+    result, config = folder.result(), folder.config
+    top = {
+        "context": f"{_KINDS[result.kind]} · task {config.task} · {len(result.ranking)} candidates · {config.model.size} model · {result.steps:,} steps",
+        "headline": words.headline(result),
+        "lines": [*words.explanations(result), words.cost(result)],
+        "settings": tomli_w.dumps(config.to_dict()),
+    }
+    events = list(Log(folder.path).replay())
+    joint, several = result.kind == "run", len(result.seeds) > 1
+    if joint:
+        # Seeds cut at different steps, so their curves have no mean.
+        events = [event for event in events if event.part == folder.manifest.parts[0].label]
+    which = "" if not several else f" This is seed {result.seeds[0]}." if joint else " Means over the seeds."
+    mixed = joint and len(result.ranking) > 1
+    return top, [
+        Section("Ranking", _ranking_caption(result), tables.ranking(result)),
+        Section(
+            "",
+            "Scores with their 95% intervals. Blue: the winner and those tied with it."
+            + " Hollow: the score dates from a cut." * mixed,
+            standings.intervals(result),
+            "ranking",
+        ),
+        Section(
+            "Quality against cost",
+            "Circled: the frontier, which no other candidate beats on both.",
+            standings.quality_against_cost(result),
+            "cost",
+        ),
+        Section(
+            "Learning curves",
+            "Validation scores." + " A cross marks a cut." * mixed + which,
+            histories.learning_curves(result, events),
+            "curves",
+        ),
+        Section(
+            "Shares",
+            f"Each candidate's chance of a training row.{which}",
+            histories.shares(result, events) if mixed else None,
+            "shares",
+        ),
+        Section(
+            "Chunking by format",
+            "Darker is better." + " † marks a score that dates from a cut." * mixed,
+            standings.heat_maps({result.metric_label: result}),
+            "heat-map",
+        ),
+        Section(
+            "By operand length",
+            "On the validation set. Short operands have few problems, so their points are noisy.",
+            standings.by_length(result),
+            "by-length",
+        ),
+        Section("All metrics", "On the validation set.", _metrics(result)),
+        Section("Sample mistakes", "The leaders' first mistakes on the validation set.", _mistakes(result)),
+    ]
+
+
+def _ranking_caption(result: Result) -> str:
+    better = "Higher" if result.higher_is_better else "Lower"
+    tokens = "" if result.metric == "bits_per_byte" else " Tokens are per example."
+    return f"{better} is better. Scores are from the validation set; the test set is scored once, for survivors.{tokens}"
+
+
+def _metrics(result: Result) -> tables.Table:
+    rows = [
+        [
+            entry.name,
+            *(words.number(entry.metrics.get(name)) for name in result.directions),
+            f"{entry.scored_at:,}",
+            f"{entry.rows:,}",
+            words.flops(entry.training_flops),
+        ]
+        for entry in result.ranking
+    ]
+    return tables.Table(
+        ["candidate", *result.directions, "at step", "rows", "training"], rows, ("candidate",)
+    )
+
+
+def _mistakes(result: Result) -> tables.Table | None:
+    def rows() -> Iterator[list[str]]:
+        for entry in [entry for entry in result.ranking if entry.mistakes][:_CANDIDATES_WITH_MISTAKES]:
+            for each in entry.mistakes[:3]:
+                yield [
+                    entry.name,
+                    each.prompt,
+                    each.expected,
+                    "(no answer)" if each.given is None else each.given,
+                ]
+
+    found = list(rows())
+    return (
+        tables.Table(
+            ["candidate", "prompt", "right answer", "model's answer"], found, ("candidate", "prompt")
+        )
+        if found
+        else None
+    )
+
+
+def _comparison_page(comparison: Comparison) -> tuple[dict[str, Any], list[Section]]:
+    spearman = words.number(comparison.agreement[comparison.metric].spearman)
+    top = {
+        "context": f"Comparison of a joint run with a sweep · {comparison.run.metric_label}",
+        "headline": f"The rankings agree at Spearman {spearman}, for {1 - comparison.flops_saved:.1%} of the sweep's training FLOPs",
+        "lines": tables.findings(comparison),
+    }
+    maps = standings.heat_maps({"joint run": comparison.run, "trained alone": comparison.sweep})
+    return top, [
+        Section(
+            "Rank against rank",
+            "On the dashed line, the two agree. Hollow: the score dates from a cut.",
+            standings.rank_against_rank(comparison),
+            "rank-against-rank",
+        ),
+        Section(
+            "",
+            "A score in the shared model is for ranking: it is not the score that a model alone would reach.",
+            tables.side_by_side(comparison),
+        ),
+        Section(
+            "Correlations",
+            "Rank correlations of the ranking metric use each ranking's order.",
+            tables.correlations(comparison),
+        ),
+        Section(
+            "Cost",
+            "The saving follows from these lengths. The finding is how good the ranking is for it.",
+            tables.costs(comparison),
+        ),
+        Section(
+            "Chunking by format",
+            f"{comparison.run.metric_label.capitalize()}. Darker is better. † marks a score that dates from a cut.",
+            maps,
+            "heat-map",
+        ),
+    ]

@@ -1,0 +1,61 @@
+"""Printing. Results go to stdout and progress to stderr, and no text is read as markup."""
+
+import json
+import sys
+from typing import Any
+
+import click
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from yoto_cli import tables, words
+from yoto_core.result import Result
+
+# Wide enough that a file or a pipe never gets a wrapped cell.
+_PIPE_WIDTH = 400
+
+
+def console(stderr: bool = False) -> Console:
+    attached = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if attached else _PIPE_WIDTH
+    )
+
+
+def say(text: str, style: str = "", stderr: bool = False) -> None:
+    out = console(stderr)
+    out.print(Text(words.printable(text), style), soft_wrap=not out.is_terminal)
+
+
+def drawn(table: tables.Table) -> rich.table.Table:
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in table.head:
+        grid.add_column(
+            Text(words.printable(title)),
+            justify="left" if title in table.worded else "right",
+            overflow="fold",
+        )
+    for row in table.rows:
+        grid.add_row(*(Text(words.printable(cell)) for cell in row))
+    return grid
+
+
+def show_table(table: tables.Table) -> None:
+    console().print(drawn(table))
+    click.echo()
+
+
+def show_json(data: Any) -> None:
+    click.echo(json.dumps(data, indent=1))
+
+
+def show_result(result: Result, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_dict())
+        return
+    show_table(tables.ranking(result))
+    say(words.headline(result) + ".", "bold")
+    for line in (*words.explanations(result), words.cost(result)):
+        say(line)

@@ -1,0 +1,10 @@
+"""Fourier number embeddings (Zhou et al. 2025), as a plugin in a distribution of its own."""
+
+from collections.abc import Iterator
+
+from yoto_core import Plugin, hookimpl
+
+
+@hookimpl
+def yoto_plugins() -> Iterator[Plugin]:
+    yield Plugin("tokenizer", "fone", "one token a number, with Fourier features", "yoto_fone.tokenizer:Fone")

@@ -1,0 +1,75 @@
+"""Giving an existing tokenizer another way to split digits. Every old token keeps its id."""
+
+import copy
+import re
+from typing import Any
+
+from yoto_core import Chunks, InputError
+from yoto_hf.patterns import digit_splits, split_steps
+from yoto_hf.wrapped import loaded
+
+_PROBE = "It is 12345678+1000.25678=x"
+# Likelier than any piece that training gave, so that a whole chunk beats its parts.
+_CHUNK_SCORE = -0.001
+
+
+def with_number_rule(original: dict[str, Any], chunks: Chunks) -> dict[str, Any]:
+    definition = copy.deepcopy(original)
+    every_chunk = [str(value).zfill(size) for size in range(1, chunks.size + 1) for value in range(10**size)]
+    kind = definition["model"]["type"]
+    if kind == "BPE":
+        _add_to_bpe(definition, every_chunk)
+    elif kind == "Unigram":
+        _add_to_unigram(definition, every_chunk)
+    else:
+        raise InputError(
+            f"the number rule of a {kind} tokenizer cannot be replaced: only BPE and Unigram ones can"
+        )
+    ours, theirs = split_steps(digit_splits(chunks)), [each for each in [original["pre_tokenizer"]] if each]
+    # Ours must come first where theirs cuts digits, and last where theirs marks the start of every piece.
+    for steps in (ours + theirs, theirs + ours):
+        definition["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+        if _follows_rule(definition, chunks):
+            return definition
+    raise InputError(
+        "this tokenizer's number rule cannot be replaced: its own splitting or decoding changes the numbers"
+    )
+
+
+def _follows_rule(definition: dict[str, Any], chunks: Chunks) -> bool:
+    tokenizer = loaded(definition)
+    rule = loaded(
+        definition
+        | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": split_steps(digit_splits(chunks))}}
+    )
+    encoding = tokenizer.encode(_PROBE, add_special_tokens=False)
+    wanted = [piece for piece, _ in rule.pre_tokenizer.pre_tokenize_str(_PROBE) if piece.isdigit()]
+    given = [token for token in encoding.tokens if re.search("[0-9]", token)]
+    return given == wanted and tokenizer.decode(encoding.ids) == _PROBE
+
+
+def _add_to_bpe(definition: dict[str, Any], every_chunk: list[str]) -> None:
+    vocabulary, merges = definition["model"]["vocab"], definition["model"]["merges"]
+    # Added tokens outside the model are numbered after it on loading, so they would move as it grows.
+    vocabulary |= {each["content"]: each["id"] for each in definition["added_tokens"]}
+    first_new = max(vocabulary.values()) + 1
+    new = [chunk for chunk in every_chunk if chunk not in vocabulary]
+    vocabulary |= {chunk: first_new + at for at, chunk in enumerate(new)}
+    known = set(map(tuple, merges))
+    for chunk in every_chunk:
+        merges += [
+            [chunk[:at], chunk[at:]] for at in range(1, len(chunk)) if (chunk[:at], chunk[at:]) not in known
+        ]
+
+
+def _add_to_unigram(definition: dict[str, Any], every_chunk: list[str]) -> None:
+    pieces = definition["model"]["vocab"]
+    added = sorted(definition["added_tokens"], key=lambda each: each["id"])
+    lowest = min(score for _, score in pieces)
+    pieces += [[each["content"], lowest] for each in added if each["id"] >= len(pieces)]
+    by_text = {piece[0]: piece for piece in pieces}
+    for chunk in every_chunk:
+        if chunk in by_text:
+            by_text[chunk][1] = _CHUNK_SCORE
+        else:
+            pieces.append([chunk, _CHUNK_SCORE])

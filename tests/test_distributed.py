@@ -1,0 +1,89 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+import yoto_core
+from helpers import at_step, contents, events, finished, flags, read_result, tiny
+
+# The paper's schedule cuts at once, so a short run has xVal's head go unused.
+CUTTING = tiny() | {
+    "tokenizers": ["1digit", "2digit", "xval"],
+    "baseline": "1digit",
+    "train.steps": 20,
+    "train.batch_size": 15,
+    "eval.times": 4,
+    "train.rate": 0.003,
+    "train.muon_rate": 0.003,
+    "sha.wait": False,
+    "sha.survivors": 1,
+    "sha.first_cut": 0.0,
+    "metric": "invalid_rate",
+}
+
+
+def torchrun(*arguments):
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+        "--nproc-per-node",
+        2,
+    ]
+    return finished([*launcher, "-m", "yoto_cli", *arguments])
+
+
+@pytest.fixture(autouse=True)
+def on_loopback(monkeypatch):
+    if sys.platform == "linux":
+        monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
+def assert_same_run(first, second):
+    assert [each["rows"] for each in events(first, "evaluated")] == [
+        each["rows"] for each in events(second, "evaluated")
+    ]
+    assert events(first, "pruned") == events(second, "pruned")
+    torch.testing.assert_close(
+        *(safetensors.torch.load_file(f"{each}/model.safetensors") for each in (first, second)),
+        rtol=0,
+        atol=2e-3,
+    )
+
+
+def test_two_ranks_equal_one_process():
+    settings = CUTTING | {"train.micro_batch": 4}
+    alone = yoto_core.run("one", settings)
+    assert alone["xval"].pruned_at < 20
+    printed = json.loads(torchrun("run", "--out", "two", "--json", *flags(settings)).stdout)
+    assert printed["flops"]["training"] == alone.flops.training
+    assert_same_run("one", "two")
+
+
+def test_a_run_resumes_on_another_number_of_ranks():
+    yoto_core.run("one", CUTTING)
+    with pytest.raises(yoto_core.Interrupted):
+        yoto_core.run("two", CUTTING, observers=[at_step(10)])
+    torchrun("resume", "two")
+    assert_same_run("one", "two")
+
+
+def test_a_sweep_is_shared_out():
+    yoto_core.sweep("one", tiny())
+    torchrun("sweep", "--out", "two", *flags(tiny()))
+    assert contents("one") == contents("two")
+
+
+def test_a_failing_candidate_hangs_no_rank(planted):
+    settings = tiny(tokenizers=["1digit", "HeadRaises", "TurnsNan"]) | {
+        "train.steps": 50,
+        "train.batch_size": 8,
+    }
+    torchrun("run", "--out", "run", *flags(settings))
+    assert [entry.score is None for entry in read_result(Path("run")).ranking] == [False, True, True]

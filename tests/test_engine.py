@@ -1,0 +1,182 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from helpers import vocabulary_for
+from yoto_core import create
+from yoto_core.config import TrainSettings
+from yoto_core.engine.batch import lay_out, pack
+from yoto_core.engine.decoding import decode
+from yoto_core.engine.feed import Feed
+from yoto_core.engine.flops import FlopCounter
+from yoto_core.engine.learner import Learner
+from yoto_core.engine.model import Model
+from yoto_core.engine.rows import encode, read_answer
+from yoto_core.engine.team import Team
+from yoto_core.engine.trunk import attention
+from yoto_core.shapes import SIZES, Shape
+
+CPU = torch.device("cpu")
+SHAPE = Shape(2, 32, 4, 2, 48)
+NAMES = ["1digit-hints", "2digit-abacus", "3digit", "xval"]
+EXAMPLES = (
+    create("task", "addition", {"addition": {"train_size": 600, "validation_size": 20, "test_size": 1}})
+    .load(0)
+    .train
+)
+VOCABULARY = vocabulary_for(NAMES, EXAMPLES)
+
+
+def mixed_rows(count, seed=0):
+    return Feed(VOCABULARY, EXAMPLES, seed).rows(
+        np.random.default_rng(seed).integers(4, size=count), np.zeros(4, int)
+    )[0]
+
+
+def new_learner(**settings):
+    torch.manual_seed(0)
+    return Learner(Model(SHAPE, VOCABULARY), VOCABULARY, TrainSettings(**settings), Team())
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Trained a little, so that its answers are varied and most of them end."""
+    learner = new_learner()
+    for step in range(40):
+        learner.step(mixed_rows(32, step), np.arange(32), 1.0)
+    return learner.model
+
+
+def padded_states(model, rows, lengths):
+    """The plain way: a row a lane, padded on the right, with ordinary causal attention."""
+    slots = int(lengths.max())
+    tokens, _ = lay_out(VOCABULARY, rows, lengths, np.arange(len(rows)) * slots, len(rows) * slots, CPU)
+
+    def attend(_, *heads):
+        return attention(*(each.unflatten(0, (-1, slots)) for each in heads), None).flatten(0, 1)
+
+    return model.trunk(model.embed(tokens), tokens.positions, attend).unflatten(0, (-1, slots))
+
+
+def test_packed_rows_equal_padded_rows(model):
+    rows = mixed_rows(64)
+    expected = []
+    for row, states in enumerate(padded_states(model, rows, rows.lengths - 1)):
+        own, candidate = rows.take(np.array([row])), VOCABULARY.candidates[rows.candidates[row]]
+        first, columns = own.prompt_lengths[0], VOCABULARY.columns[candidate.group].tolist()
+        states = states[first - 1 : own.lengths[0] - 1]
+        labels = torch.tensor([columns.index(each) for each in own.ids[first:]])
+        loss = F.cross_entropy(states @ model.unembedding[columns].T, labels, reduction="sum")
+        if candidate.value_id:
+            loss = (
+                loss
+                + model.head(candidate.index)
+                .loss(states[:1], torch.from_numpy(own.values[first : first + 1]))
+                .sum()
+            )
+        expected.append(loss)
+    losses = model(pack(VOCABULARY, rows, CPU))[0]
+    torch.testing.assert_close(losses, torch.stack(expected), rtol=1e-4, atol=1e-4)
+    gradients = [
+        torch.autograd.grad(each.sum(), list(model.parameters())) for each in (losses, torch.stack(expected))
+    ]
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)
+
+
+def test_rows_cannot_see_each_other(model):
+    rows = mixed_rows(64)
+    before = model(pack(VOCABULARY, rows, CPU))[0]
+    rows.ids[rows.starts[::2] + 1] = VOCABULARY.candidates[0].ids["+"]
+    after = model(pack(VOCABULARY, rows, CPU))[0]
+    assert torch.equal(before[1::2], after[1::2])
+    assert (before[::2] != after[::2]).all()
+
+
+@pytest.mark.parametrize("count", [1, 7, 128, 1024])
+def test_filler_is_at_most_a_tenth(count):
+    rows = mixed_rows(count)
+    batch = pack(VOCABULARY, rows, CPU)
+    assert (batch.owners >= 0).sum() == (rows.lengths - 1).sum()
+    assert batch.owners.numel() <= 1.1 * (rows.lengths - 1).sum()
+    assert len(batch.target_slots) <= 1.1 * rows.answer_lengths.sum()
+
+
+@torch.no_grad()
+def uncached_answer(model, candidate, example, limit):
+    rows = encode(candidate, [example._replace(answer="9" * 5)])
+    first, columns = int(rows.prompt_lengths[0]), VOCABULARY.columns[candidate.group]
+    for name in ("ids", "places", "values"):
+        if (array := getattr(rows, name)) is not None:
+            setattr(
+                rows, name, np.concatenate([array[:first], np.zeros((limit, *array.shape[1:]), array.dtype)])
+            )
+    for at in range(first, first + limit):
+        state = padded_states(model, rows, np.array([at]))[0, -1:]
+        rows.ids[at] = columns[(state @ model.unembedding[columns].T).argmax()]
+        if rows.ids[at] == 0:
+            break
+        if rows.values is not None:
+            rows.values[at] = model.head(candidate.index).predict(state)[0].numpy()
+        if rows.places is not None:
+            place = candidate.tokenizer.places(VOCABULARY.spell(rows.ids[first : at + 1]))[-1]
+            rows.places[at] = min(place, candidate.tokenizer.place_count)
+    return read_answer(
+        VOCABULARY, candidate, rows.ids[first:].tolist(), None if rows.values is None else rows.values[first:]
+    )
+
+
+@pytest.mark.parametrize("candidate", VOCABULARY.candidates, ids=NAMES)
+def test_cached_decoding_equals_uncached(model, candidate):
+    answers, _ = decode(model, VOCABULARY, candidate, encode(candidate, EXAMPLES[:20]), 14)
+    assert answers == [uncached_answer(model, candidate, example, 14) for example in EXAMPLES[:20]]
+    assert len(set(answers)) > 2
+
+
+@pytest.mark.parametrize("candidate", VOCABULARY.candidates, ids=NAMES)
+def test_counted_flops_are_torchs(model, candidate):
+    counter, rows = FlopCounter(SHAPE, VOCABULARY), encode(candidate, EXAMPLES[:1])
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as measured:
+        model(pack(VOCABULARY, rows, CPU))[0].sum().backward()
+    model.zero_grad()
+    assert counter.training(rows).sum() == pytest.approx(measured.get_total_flops(), rel=1e-3)
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as measured:
+        _, written = decode(model, VOCABULARY, candidate, rows, 14)
+    assert counter.decoding(candidate.index, rows.prompt_lengths, written) == pytest.approx(
+        measured.get_total_flops(), rel=1e-2
+    )
+
+
+def test_accumulated_gradients_equal_one_batch():
+    learners = [new_learner(micro_batch=size) for size in (0, 5)]
+    for learner in learners:
+        for step in range(3):
+            learner.step(mixed_rows(32, step), np.arange(32), 0.1)
+    torch.testing.assert_close(*(learner.tensors() for learner in learners), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+def test_a_step_with_one_nan_row_changes_nothing(optimizer):
+    learner, rows = new_learner(optimizer=optimizer), mixed_rows(32)
+    assert learner.step(rows, np.arange(32), 1.0).applied
+    before = {name: tensor.clone() for name, tensor in learner.tensors().items()}
+    rows.values[np.flatnonzero(rows.values)[0]] = np.nan
+    assert not learner.step(rows, np.arange(32), 1.0).applied
+    torch.testing.assert_close(learner.tensors(), before, rtol=0, atol=0)
+
+
+def test_a_candidate_meets_each_problem_once_an_epoch():
+    feed, seen = Feed(VOCABULARY, EXAMPLES, 0), []
+    for position in range(0, 600, 75):
+        seen += feed.rows(np.full(75, 2), np.full(4, position))[1].tolist()
+    assert sorted(seen) == list(range(600)) != seen
+
+
+@pytest.mark.parametrize("size", [name for name in SIZES if name != "tiny"])
+def test_named_sizes_are_within_a_twentieth(size):
+    with torch.device("meta"):
+        count = sum(parameter.numel() for parameter in Model(SIZES[size], VOCABULARY).parameters())
+    assert count == pytest.approx(1e6 * int(size[:-1]), rel=0.05)
+    assert count == pytest.approx(SIZES[size].parameters(len(VOCABULARY)), rel=1e-3)

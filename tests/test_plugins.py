@@ -1,0 +1,146 @@
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import yoto_core
+from helpers import ROOT, TINY, cli, distribution, finished, flags, pip_install, tiny
+from yoto_core.registry import registry
+from yoto_core.testing import check_plugin, run_checks
+
+FIRST_PARTY = [
+    each.name for each in registry().installed if not each.name.endswith(":") and each.kind != "task"
+]
+
+
+@pytest.mark.parametrize("name", [*FIRST_PARTY, "bpe:300", "unigram:300:digits"])
+def test_first_party_plugins_pass_the_kit(name):
+    check_plugin(name)
+
+
+def test_first_party_tasks_pass_the_kit(easy):
+    for name in ("addition", "multiplication"):
+        check_plugin(name, {"train_size": 2000})
+    check_plugin("file", {"data": easy["data"]})
+    check_plugin("text", {"data": easy["data"], "span": 32})
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "problem"),
+    [
+        ("DropsZeros", "come back", "the smallest failing number is 10:"),
+        ("Undeclared", "declared", "'.' is not among its tokens"),
+        ("Erratic", "same output twice", "and then"),
+        ("Forgetful", "state restores", "its tokens"),
+        ("NanGradient", "finite gradients", "not finite"),
+        ("Unimportable", "it starts", "planted.nowhere"),
+        ("Clingy", "allowed", "0 where a candidate is pruned"),
+        ("Amnesiac", "state restores", "otherwise"),
+        ("Ruthless", "allowed", "never all"),
+        ("Leaky", "share no prompt", "in two sets"),
+        ("Crashing", "events", "planted"),
+    ],
+)
+def test_the_kit_catches_a_planted_fault(planted, name, check, problem):
+    assert any(check in each.check and problem in (each.problem or "") for each in run_checks(name))
+    assert "FAILED" in cli("check-plugin", name, code=1).stdout
+
+
+def test_a_tokenizer_that_changes_a_value_is_refused_before_training(planted):
+    message = cli("run", *flags(tiny(tokenizers=["1digit", "DropsZeros"])), code=2).stderr
+    assert re.search(r"'DropsZeros' is not declared lossy, but '.*0.*' comes back as", message)
+    assert not Path("runs").exists()
+
+
+def test_a_broken_plugin_harms_only_those_who_ask_for_it(tmp_path, install):
+    site = distribution(tmp_path / "site", "aaa", {"aaa": "explodes", "exits": "exits"})
+    (site / "explodes.py").write_text("import not_installed_anywhere")
+    (site / "exits.py").write_text("raise SystemExit(3)")
+    install(site)
+    listed = {each["name"]: each for each in json.loads(cli("list-plugins", "--json").stdout)}
+    assert "not_installed_anywhere" in listed["aaa"]["error"]
+    assert "SystemExit" in listed["exits"]["error"]
+    assert yoto_core.run("run", tiny()).ranking
+    assert "not_installed_anywhere" in cli("run", "--tokenizer", "aaa", code=2).stderr
+
+
+def test_neither_claim_to_a_name_wins_until_one_is_switched_off(tmp_path, install, monkeypatch):
+    site = distribution(tmp_path / "site", "rival", {"xval": "rival"})
+    (site / "rival.py").write_text(
+        "from yoto_core import Plugin, hookimpl\n"
+        "@hookimpl\n"
+        "def yoto_plugins(): return [Plugin('tokenizer', 'xval', 'a rival', 'yoto_xval.tokenizer:XVal')]\n"
+    )
+    install(site)
+    assert "claimed by both rival and yoto" in cli("run", code=2).stderr
+    monkeypatch.setenv("YOTO_DISABLE", "yoto/xval")
+    install()
+    yoto_core.run("run", tiny())
+    versions = json.loads(Path("run/run.json").read_text())["plugins"]
+    assert versions["tokenizer xval"] == "rival 1.2.3"
+    assert versions["selector gumbel"].startswith("yoto ")
+
+
+def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):
+    names = {kind: f"my-{kind}" for kind in ("tokenizer", "selector", "scheduler", "task")}
+    for kind, name in names.items():
+        cli("new-plugin", name, "--kind", kind)
+    install(pip_install(tmp_path / "site", *(f"./{name}" for name in names.values())))
+    assert (
+        "4 passed"
+        in finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()]).stdout
+    )
+    options = [part for kind, name in names.items() for part in (f"--{kind}", name)]
+    result = json.loads(cli("run", *options, "--tokenizer", "1digit", "--json", *flags(TINY)).stdout)
+    assert {entry["name"] for entry in result["ranking"] if entry["rows"]} == {"my-tokenizer", "1digit"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("../up", "letters and digits"), ("xval", "already has"), ("train", "settings")]
+)
+def test_a_bad_name_for_a_new_plugin_is_refused(name, message):
+    assert message in cli("new-plugin", name, code=2).stderr
+
+
+def test_fone_installs_and_learns(tmp_path, install, easy):
+    assert "fone" not in registry().names("tokenizer")
+    install(pip_install(tmp_path / "site", ROOT / "plugins" / "yoto-fone"))
+    check_plugin("fone")
+    result = yoto_core.run("run", easy | {"tokenizers": ["fone", "3digit"], "train.steps": 200})
+    assert result.winner == "fone"
+    assert result["fone"].score > 0.5
+
+
+def test_the_tutorial_works_as_written(tmp_path, install):
+    tutorial = (ROOT / "docs" / "plugin-tutorial.md").read_text()
+    commands = [
+        line.split()
+        for block in re.findall(r"```sh\n(.*?)```", tutorial, re.S)
+        for line in block.splitlines()
+    ]
+    path, code = re.search(r"`(\S+\.py)`[^`]*```python\n(.*?)```", tutorial, re.S).groups()
+    assert [command[:2] for command in commands] == [
+        ["yoto", "new-plugin"],
+        ["pip", "install"],
+        ["yoto", "check-plugin"],
+        ["yoto", "tokenize"],
+        ["yoto", "run"],
+    ]
+    cli(*commands[0][1:])
+    assert Path(path).exists()
+    Path(path).write_text(code)
+    install(pip_install(tmp_path / "site", commands[1][-1]))
+    cli(*commands[2][1:])
+    assert cli(*commands[3][1:]).stdout in tutorial
+    settings = {key: value for key, value in tiny().items() if key != "tokenizers"}
+    assert commands[0][2] in cli(*(part.strip("'") for part in commands[4][1:]), *flags(settings)).stdout
+
+
+def test_tensorboard_gets_the_scores():
+    result = yoto_core.run("run", tiny(observers=["tensorboard"]))
+    board = EventAccumulator("run/tensorboard").Reload()
+    assert [each.step for each in board.Scalars("mae/xval")] == [3, 6]
+    assert board.Scalars("mae/xval")[-1].value == pytest.approx(result["xval"].metrics["mae"])

@@ -1,0 +1,178 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import yoto_core
+from helpers import ROOT, cli, contents, events, finished, flags, read_result, tiny
+
+
+def test_a_run_ranks_prunes_and_predicts(easy_run):
+    result = read_result(easy_run)
+    assert result.winner in ("1digit", "1digit-reverse")
+    assert result[result.winner].test_metrics["exact_match"] > 0.9
+    assert set(result.order[:2]) == {"1digit", "1digit-reverse"}
+    for entry in result.ranking:
+        assert entry.low <= entry.score <= entry.high
+        assert (
+            (entry.test_metrics is None)
+            == (entry.pruned_at is not None)
+            == (entry.name not in result.order[:2])
+        )
+        assert entry.scored_at == (entry.pruned_at or 120)
+    assert sum(entry.rows for entry in result.ranking) == 120 * 48
+    assert cli("predict", easy_run, "4821=", " 7305 ").stdout == "4821\n7305\n"
+
+
+def test_a_pruned_candidate_is_never_drawn_again(easy_run):
+    result = read_result(easy_run)
+    for cut in events(easy_run, "pruned"):
+        (evaluation,) = (each for each in events(easy_run, "evaluated") if each["step"] == cut["step"])
+        assert evaluation["rows"][cut["candidate"]] == result[cut["candidate"]].rows
+    assert len(events(easy_run, "pruned")) == 3
+
+
+def test_a_folders_config_reruns_it_exactly(easy_run):
+    outcome = cli("run", "--config", easy_run / "config.toml", "--out", "again", "--json")
+    assert contents("again") == contents(easy_run)
+    assert json.loads(outcome.stdout) == json.loads((easy_run / "result.json").read_text())
+    assert not any(str(easy_run.parent.parent).encode() in each.read_bytes() for each in easy_run.glob("*.*"))
+
+
+def test_another_seed_gives_another_run_and_leaves_the_callers_torch_alone():
+    before = torch.get_rng_state()
+    for seed in (0, 1):
+        yoto_core.run(f"seed{seed}", tiny(seed=seed))
+    assert contents("seed0")["model.safetensors"] != contents("seed1")["model.safetensors"]
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("task", ["addition", "multiplication"])
+@pytest.mark.parametrize("scheduler", ["sha", "none"])
+@pytest.mark.parametrize("selector", ["gumbel", "bo", "uniform"])
+def test_every_combination_runs(task, scheduler, selector):
+    result = yoto_core.run("run", tiny(task, selector=selector, scheduler=scheduler))
+    assert result.metric == {"addition": "exact_match", "multiplication": "capped_mre"}[task]
+    assert all(entry.rows and entry.test_metrics for entry in result.ranking)
+
+
+def test_a_run_that_learned_nothing_names_no_winner():
+    outcome = cli("run", "--out", "run", *flags(tiny()))
+    assert "Nothing was learned" in outcome.stdout
+    assert (read_result(Path("run")).verdict, read_result(Path("run")).winner) == ("nothing_learned", None)
+    assert "learned nothing" in cli("verify", "run", code=2).stderr
+
+
+def test_equals_are_a_tie(easy):
+    result = yoto_core.run("run", easy | {"tokenizers": ["1digit", "1digit-pad"], "train.steps": 60})
+    assert (result.verdict, result.tied_with) == ("tie", result.order[1:])
+
+
+def test_the_paper_preset_runs_scaled_down_and_warns():
+    outcome = cli(
+        "run", "--out", "run", *flags(tiny(preset="paper") | {"model.size": "tiny", "train.micro_batch": 8})
+    )
+    assert "departs from yoto's defaults" in outcome.stderr
+    assert all(event["loss"] > 0 for event in events("run", "trained"))
+
+
+def test_longer_operands_are_ranked_on():
+    settings = {
+        "addition.max_digits": 2,
+        "addition.test_digits": 4,
+        "tokenizers": ["1digit-pad", "1digit-hints", "1digit-reverse-abacus"],
+    }
+    assert all(
+        set(entry.by_length) == {"3", "4"} for entry in yoto_core.run("run", tiny() | settings).ranking
+    )
+
+
+def test_the_dry_run_trains_nothing_and_foresees_the_flops():
+    settings = tiny(selector="uniform") | {"train.steps": 40}
+    plan = json.loads(cli("run", "--dry-run", "--json", *flags(settings)).stdout)
+    assert (
+        "parameters and a vocabulary of"
+        in cli("run", "--dry-run", "--preset", "gpu", *flags({"addition.train_size": 99})).stdout
+    )
+    assert not list(Path().iterdir())
+    assert yoto_core.run("run", settings).flops.training == pytest.approx(plan["training_flops"], rel=0.1)
+
+
+def test_set_wins_over_the_file_which_wins_over_the_preset():
+    Path("mine.toml").write_text("\ufeff[sha]\neta = 2\nsurvivors = 3\n[addition]\nmax_digits = 5\n")
+    config = yoto_core.load_config({"preset": "cpu", "sha.eta": 4}, "mine.toml")
+    assert (config.plugins["sha"]["eta"], config.plugins["sha"]["survivors"]) == (4, 3)
+    assert (config.plugins["addition"]["max_digits"], config.plugins["addition"]["train_size"]) == (5, 30_000)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--selector gumble", "Did you mean gumbel"),
+        ("--tokenizer 1digit-revers", "Did you mean 1digit-reverse"),
+        ("--tokenizer 9*", "unknown tokenizer"),
+        ("--metric exact", "Did you mean exact_match"),
+        ("--model 11M", "one of tiny, 10M"),
+        ("--preset cpuu", "Did you mean cpu"),
+        ("--set train.step=5", "Did you mean train.steps"),
+        ("--set steps=5", "Did you mean train.steps"),
+        ("--set gumbel.floor=2", "gumbel.floor must be at least 0 and at most 1, not 2.0"),
+        ("--set train.batch_size=2.5", "must be a whole number"),
+        ("--set train.rate=nan", "must be a finite number"),
+        ("--set bo.floor=0.1", "does not use bo"),
+        ("--set model.width=30", "multiple of 8"),
+        ("--set model.width=1000000", "lower model.size"),
+        ("--set train.batch_size=2000000000", "lower train.micro_batch"),
+        ("--seed -1", "seed must be at least 0"),
+        ("--config missing.toml", "cannot read missing.toml"),
+        ("--data missing.csv", "cannot read missing.csv"),
+        ("--task addition --data x.csv", "reads no data file"),
+        ("--device tpu", "must be auto, cpu, cuda"),
+        pytest.param(
+            "--device cuda",
+            "finds no CUDA",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="has CUDA"),
+        ),
+    ],
+)
+def test_a_wrong_call_is_explained_before_anything_is_written(arguments, message):
+    assert message in cli("run", *arguments.split(), code=2).stderr
+    assert not list(Path().iterdir())
+
+
+def test_nothing_is_overwritten(easy_run):
+    before = contents(easy_run)
+    assert "already holds a run" in cli("run", "--out", easy_run, code=2).stderr
+    assert "not an empty folder" in cli("sweep", "--out", easy_run.parent, code=2).stderr
+    assert contents(easy_run) == before
+
+
+def test_predict_explains_what_it_cannot_do(easy_run, easy_sweep):
+    assert "unlike anything in the run's data" in cli("predict", easy_run, "12?=", code=2).stderr
+    assert "7-digit number" in cli("predict", easy_run, "1234567=").stderr
+    assert "was cut at step" in cli("predict", easy_run, "1234=", "--tokenizer", "xval").stderr
+    assert "keeps no model" in cli("predict", easy_sweep, "1234=", code=2).stderr
+
+
+def test_help_and_listing_import_no_torch():
+    script = (
+        "import sys; from yoto_cli.main import main\n"
+        "for call in (['--help'], ['run', '--help'], ['list-plugins'], ['tokenize', '12']): main(call, standalone_mode=False)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    assert "gumbel" in finished([sys.executable, "-c", script]).stdout
+
+
+def test_every_setting_is_in_the_manual():
+    manual = (ROOT / "docs" / "settings.md").read_text()
+    for settings in (
+        {},
+        {"task": "multiplication", "selector": "bo"},
+        {"data": "x"},
+        {"task": "text", "data": "x"},
+    ):
+        for key, value in yoto_core.load_config(settings).to_dict().items():
+            for name in value if isinstance(value, dict) else [key]:
+                assert f"{name}`" in manual, (key, name)

@@ -1,0 +1,124 @@
+import json
+import re
+import shutil
+from html import escape
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+import yoto_core
+from helpers import cli, contents, flags, read_result, tiny
+from planted import MARKUP_NAME
+
+
+def test_a_sweeps_model_is_a_run_of_one_candidate(easy, easy_sweep):
+    alone = yoto_core.run("alone", easy | {"tokenizers": ["xval"], "seed": 1, "train.steps": 40})
+    entry = read_result(easy_sweep)["xval"]
+    assert entry.seed_scores[1] == alone["xval"].score
+    assert read_result(easy_sweep / "parts" / "4-xval-seed-1")["xval"].metrics == alone["xval"].metrics
+    assert entry.score == pytest.approx(sum(entry.seed_scores) / 2)
+
+
+def test_jobs_change_no_result():
+    for jobs in (1, 2):
+        yoto_core.sweep(f"jobs{jobs}", tiny(), jobs=jobs)
+    assert contents("jobs1") == contents("jobs2")
+
+
+def test_compare(easy_run, easy_sweep):
+    found = json.loads(cli("compare", easy_run, easy_sweep, "--json", "--out", "both").stdout)
+    run, sweep = read_result(easy_run), read_result(easy_sweep)
+    places = [sweep.order.index(name) for name in run.order]
+    scores = [[result[name].score for name in run.order] for result in (run, sweep)]
+    expected = {
+        "pearson": stats.pearsonr(*scores)[0],
+        "spearman": stats.spearmanr(range(5), places)[0],
+        "kendall": stats.kendalltau(range(5), places)[0],
+    }
+    assert found["agreement"]["exact_match"] == pytest.approx(expected)
+    assert found["regret"] == pytest.approx(max(scores[1]) - sweep[run.winner].score)
+    assert found["flops_saved"] == pytest.approx(1 - 2 * run.flops.training / sweep.total_flops.training)
+    assert found["best_in_top_two"]
+    assert found["seed_agreement"] > 0.5
+    assert set(found["scored_at_cut"]) == set(run.order[2:])
+    assert Path("both/figures/rank-against-rank.pdf").exists()
+    assert "Give the run first" in cli("compare", easy_sweep, easy_run, code=2).stderr
+
+
+def test_compare_names_a_difference_in_the_problems_and_labels_one_in_size(easy_sweep):
+    yoto_core.run("run", tiny())
+    changes = {
+        "longer": {"addition.max_digits": 5},
+        "reseeded": {"data_seed": 1},
+        "wider": {"model.width": 24},
+    }
+    for name, change in changes.items():
+        yoto_core.sweep(name, tiny() | change)
+    assert "addition.max_digits is 4 in run and 5 in longer" in cli("compare", "run", "longer", code=2).stderr
+    assert "data_seed is 0" in cli("compare", "run", "reseeded", code=2).stderr
+    assert "task is addition" in cli("compare", "run", easy_sweep, code=2).stderr
+    assert "The model sizes differ" in cli("compare", "run", "wider").stdout
+
+
+def test_the_baseline_is_never_pruned_and_always_verified(easy):
+    result = yoto_core.run("run", easy | {"baseline": "3digit-ltr"})
+    assert result["3digit-ltr"].pruned_at is None is not result["3digit"].pruned_at
+    lead = result.lead_over_baseline
+    assert lead.lead == pytest.approx(result.ranking[0].score - result["3digit-ltr"].score)
+    assert 0 < lead.low <= lead.lead <= lead.high
+
+    outcome = cli(
+        "verify", "run", "--top", 1, "--seeds", 2, "--steps", 40, "--set", "model.width=48", "--out", "check"
+    )
+    verified = read_result(Path("check"))
+    assert verified.order == [result.winner, "3digit-ltr"]
+    assert "confirms the run's winner" in outcome.stdout
+    assert verified.total_flops.training == pytest.approx(
+        result.flops.training + 2 * verified.flops.training, abs=2
+    )
+    assert yoto_core.predict("check", "4821") == ["4821"]
+    assert yoto_core.TrainedModel("check", "3digit-ltr").model.shape.width == 48
+
+
+def test_several_seeds_count_wins(easy, easy_run):
+    result = yoto_core.run("run", easy | {"seeds": 2})
+    assert contents("run/parts/seed-0")["model.safetensors"] == contents(easy_run)["model.safetensors"]
+    firsts = [read_result(Path(f"run/parts/seed-{seed}")).winner for seed in (0, 1)]
+    assert {entry.name: entry.wins for entry in result.ranking} == {
+        name: firsts.count(name) for name in result.order
+    }
+    assert yoto_core.predict("run", "4821") == ["4821"]
+
+
+def test_the_report_is_self_contained_and_leads_with_the_verdict(easy_run, easy_sweep):
+    for folder, figures in (
+        (easy_run, {"ranking", "curves", "shares", "heat-map"}),
+        (easy_sweep, {"ranking", "curves", "heat-map"}),
+    ):
+        page = Path(cli("report", shutil.copytree(folder, folder.name)).stdout.strip()).read_text()
+        assert f"<h1>Winner: {read_result(folder).winner}" in page
+        assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * len(figures)
+        assert {path.stem for path in Path(folder.name, "figures").iterdir()} == figures
+
+
+def test_names_and_data_stay_text(planted):
+    Path("data.txt").write_text(
+        "".join(f"<img src=x>[/b]\x1b[2J{number}={number}\n" for number in range(200))
+    )
+    settings = {key: value for key, value in tiny().items() if not key.startswith(("addition", "task"))}
+    outcome = cli(
+        "sweep",
+        "--data",
+        "data.txt",
+        "--out",
+        "out",
+        *flags(settings | {"tokenizers": ["1digit"], "baseline": MARKUP_NAME}),
+    )
+    page = Path("out/report.html").read_text()
+    assert MARKUP_NAME in outcome.stdout
+    assert escape(MARKUP_NAME) in page
+    assert "&lt;img src=x&gt;" in page
+    assert not re.search("<script|<img src=x|\x1b", page)
+    assert len(list(Path("out/parts").iterdir())) == 2
+    assert "[/bold] \\x1b[2J" in cli("list-plugins").stdout

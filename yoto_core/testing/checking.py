@@ -1,0 +1,107 @@
+"""Finding a plugin by its name alone, and running the checks of its kind."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from yoto_core.errors import describe, unknown
+from yoto_core.events import Evaluated, Notice, Observer, Pruned, Started, Trained
+from yoto_core.factory import create, table_name
+from yoto_core.hooks import Kind
+from yoto_core.registry import registry
+from yoto_core.study import fingerprint, sample
+from yoto_core.task import Task
+from yoto_core.testing import steering, tokenizers
+from yoto_core.testing.tokenizers import Check
+
+
+class Finding(NamedTuple):
+    check: str
+    problem: str | None
+
+
+def _task_checks(make: Callable[[], Task]) -> Iterator[Check]:
+    dataset = make().load(0)
+    sets = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+
+    def well_formed() -> str | None:
+        for name, examples in sets.items():
+            if not len(examples) or not all(
+                isinstance(text, str) for each in sample(examples, 1000) for text in each
+            ):
+                return f"the {name} set must hold examples whose prompt and answer are text"
+        return (
+            None
+            if dataset.rank_by in [each.name for each in dataset.metrics]
+            else "rank_by is none of its metrics"
+        )
+
+    def apart() -> str | None:
+        validation, test = ({each.prompt for each in sets[name]} for name in ("validation", "test"))
+        shared = validation & test | (validation | test).intersection(each.prompt for each in dataset.train)
+        return f"{min(shared)!r} is in two sets" if shared else None
+
+    yield "it gives three sets of examples", well_formed
+    if not dataset.is_text:
+        yield "the sets share no prompt", apart
+    yield (
+        "a seed gives the same problems twice",
+        lambda: None if fingerprint(make().load(0)) == fingerprint(dataset) else "they differ",
+    )
+
+
+def _observer_checks(make: Callable[[], Observer]) -> Iterator[Check]:
+    def takes_events() -> None:
+        observer = make()
+        with tempfile.TemporaryDirectory() as folder:
+            observer.on_event(Started("", Path(folder), "run", ["a", "b"], "exact_match", True, {"": 10}))
+            observer.on_event(Trained("", 5, None, {"a": 0.5, "b": 0.5}))
+            observer.on_event(Evaluated("", 5, {"a": {"exact_match": 0.5}}, {"a": 9}, {"a": 99}))
+            observer.on_event(Pruned("", 5, "b", "behind"))
+            observer.on_event(Notice("", "a notice"))
+            observer.close()
+
+    yield "it takes a run's events", takes_events
+
+
+_CHECKS: dict[Kind, Callable[[Any], Iterator[Check]]] = {
+    "tokenizer": tokenizers.checks,
+    "selector": steering.checks,
+    "scheduler": steering.checks,
+    "task": _task_checks,
+    "observer": _observer_checks,
+}
+
+
+def _findings(checks: Iterator[Check]) -> Iterator[Finding]:
+    try:
+        for title, check in checks:
+            try:
+                yield Finding(title, check())
+            except Exception as error:
+                yield Finding(title, f"raised {describe(error)}")
+    except Exception as error:
+        yield Finding("it starts", describe(error))
+
+
+def run_checks(name: str, settings: Mapping[str, Any] | None = None) -> list[Finding]:
+    """`settings` are the plugin's own, such as {"data": "sums.csv"}."""
+    found = [each for each in registry().installed if each.answers_to(name)]
+    if not found:
+        raise unknown("plugin", name, [each.name for each in registry().installed])
+    kinds = dict.fromkeys(each.plugin.kind for each in found if each.plugin)
+    if not kinds:
+        return [Finding("it loads", found[0].problem or "it is switched off")]
+    table = table_name(name)
+    tables = {table: {key.removeprefix(f"{table}."): value for key, value in (settings or {}).items()}}
+    return [
+        finding for kind in kinds for finding in _findings(_CHECKS[kind](partial(create, kind, name, tables)))
+    ]
+
+
+def check_plugin(name: str, settings: Mapping[str, Any] | None = None) -> None:
+    """Raises AssertionError, with every broken promise, unless the installed plugin keeps its contract."""
+    if problems := [f"{each.check}: {each.problem}" for each in run_checks(name, settings) if each.problem]:
+        raise AssertionError("\n".join([f"{name} fails these checks:", *problems]))
