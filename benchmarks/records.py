@@ -28,6 +28,7 @@ def deciding_settings(kind, config):
         "train": train,
         "eval": {"times": config.eval.times, "average": config.eval.average},
     }
+    del train["compile"]
     del train["alone_steps" if kind == "run" else "steps"]
     if kind == "run":
         settings["eval"] = attrs.asdict(config.eval)

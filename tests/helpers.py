@@ -110,9 +110,7 @@ def events(folder, kind):
 
 def vocabulary_for(names, examples):
     profile = yoto_core.Profile.of(examples)
-    return Vocabulary(
-        {name: yoto_core.prepare(yoto_core.create("tokenizer", name), profile) for name in names}
-    )
+    return Vocabulary({name: yoto_core.prepare(yoto_core.create("tokenizer", name), profile) for name in names})
 
 
 class StopAt(yoto_core.Observer):

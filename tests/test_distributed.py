@@ -51,9 +51,7 @@ def assert_same_run(first, second):
     ]
     assert events(first, "pruned") == events(second, "pruned")
     torch.testing.assert_close(
-        *(safetensors.torch.load_file(f"{each}/model.safetensors") for each in (first, second)),
-        rtol=0,
-        atol=2e-3,
+        *(safetensors.torch.load_file(f"{each}/model.safetensors") for each in (first, second)), rtol=0, atol=2e-3
     )
 
 
@@ -81,9 +79,6 @@ def test_a_sweep_is_shared_out():
 
 
 def test_a_failing_candidate_hangs_no_rank(planted):
-    settings = tiny(tokenizers=["1digit", "HeadRaises", "TurnsNan"]) | {
-        "train.steps": 50,
-        "train.batch_size": 8,
-    }
+    settings = tiny(tokenizers=["1digit", "HeadRaises", "TurnsNan"]) | {"train.steps": 50, "train.batch_size": 8}
     torchrun("run", "--out", "run", *flags(settings))
     assert [entry.score is None for entry in read_result(Path("run")).ranking] == [False, True, True]

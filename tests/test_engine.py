@@ -1,3 +1,7 @@
+import contextlib
+import copy
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -16,24 +20,22 @@ from yoto_core.engine.learner import Learner
 from yoto_core.engine.model import Model
 from yoto_core.engine.rows import encode, read_answer
 from yoto_core.engine.team import Team
-from yoto_core.engine.trunk import attention
+from yoto_core.engine.trunk import Linear, attention
 from yoto_core.shapes import SIZES, Shape
 
 CPU = torch.device("cpu")
 SHAPE = Shape(2, 32, 4, 2, 48)
 NAMES = ["1digit-hints", "2digit-abacus", "3digit", "xval"]
 EXAMPLES = (
-    create("task", "addition", {"addition": {"train_size": 600, "validation_size": 20, "test_size": 1}})
-    .load(0)
-    .train
+    create("task", "addition", {"addition": {"train_size": 600, "validation_size": 20, "test_size": 1}}).load(0).train
 )
 VOCABULARY = vocabulary_for(NAMES, EXAMPLES)
 
 
 def mixed_rows(count, seed=0):
-    return Feed(VOCABULARY, EXAMPLES, seed).rows(
-        np.random.default_rng(seed).integers(4, size=count), np.zeros(4, int)
-    )[0]
+    return Feed(VOCABULARY, EXAMPLES, seed).rows(np.random.default_rng(seed).integers(4, size=count), np.zeros(4, int))[
+        0
+    ]
 
 
 def new_learner(**settings):
@@ -73,16 +75,12 @@ def test_packed_rows_equal_padded_rows(model):
         if candidate.value_id:
             loss = (
                 loss
-                + model.head(candidate.index)
-                .loss(states[:1], torch.from_numpy(own.values[first : first + 1]))
-                .sum()
+                + model.head(candidate.index).loss(states[:1], torch.from_numpy(own.values[first : first + 1])).sum()
             )
         expected.append(loss)
     losses = model(pack(VOCABULARY, rows, CPU))[0]
     torch.testing.assert_close(losses, torch.stack(expected), rtol=1e-4, atol=1e-4)
-    gradients = [
-        torch.autograd.grad(each.sum(), list(model.parameters())) for each in (losses, torch.stack(expected))
-    ]
+    gradients = [torch.autograd.grad(each.sum(), list(model.parameters())) for each in (losses, torch.stack(expected))]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)
 
 
@@ -110,9 +108,7 @@ def uncached_answer(model, candidate, example, limit):
     first, columns = int(rows.prompt_lengths[0]), VOCABULARY.columns[candidate.group]
     for name in ("ids", "places", "values"):
         if (array := getattr(rows, name)) is not None:
-            setattr(
-                rows, name, np.concatenate([array[:first], np.zeros((limit, *array.shape[1:]), array.dtype)])
-            )
+            setattr(rows, name, np.concatenate([array[:first], np.zeros((limit, *array.shape[1:]), array.dtype)]))
     for at in range(first, first + limit):
         state = padded_states(model, rows, np.array([at]))[0, -1:]
         rows.ids[at] = columns[(state @ model.unembedding[columns].T).argmax()]
@@ -180,3 +176,55 @@ def test_named_sizes_are_within_a_twentieth(size):
         count = sum(parameter.numel() for parameter in Model(SIZES[size], VOCABULARY).parameters())
     assert count == pytest.approx(1e6 * int(size[:-1]), rel=0.05)
     assert count == pytest.approx(SIZES[size].parameters(len(VOCABULARY)), rel=1e-3)
+
+
+def losses_and_gradients(model, rows):
+    losses = model(pack(VOCABULARY, rows, CPU))[0]
+    return losses, torch.autograd.grad(losses.mean(), list(model.trunk.parameters()))
+
+
+def test_wide_layers_give_the_plain_product():
+    layer, x = Linear(256, 48), torch.randn(64, 256, requires_grad=True)
+    found, expected = (torch.autograd.grad(y.sin().sum(), (x, layer.weight)) for y in (layer(x), x @ layer.weight.T))
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_bf16_is_close_to_float32(model, monkeypatch):
+    rows = mixed_rows(64)
+    exact, _ = losses_and_gradients(model, rows)
+    monkeypatch.setattr(model, "bf16", True)
+    rounded, _ = losses_and_gradients(model, rows)
+    assert not torch.equal(rounded, exact)
+    torch.testing.assert_close(rounded, exact, rtol=0.05, atol=0.1)
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
+def test_the_compiled_trunk_equals_the_eager_one_and_compiles_once(model, monkeypatch):
+    batches = [mixed_rows(count, count) for count in (40, 64, 90)]
+    eager = [losses_and_gradients(model, rows) for rows in batches]
+    monkeypatch.setattr(model.trunk, "compiled", True)
+    compiled = [losses_and_gradients(model, batches[0])]
+    with torch.compiler.set_stance("fail_on_recompile"):
+        compiled += [losses_and_gradients(model, rows) for rows in batches[1:]]
+    torch.testing.assert_close(compiled, eager, rtol=1e-3, atol=1e-3)
+
+
+def test_a_step_keeps_to_its_device_and_never_reads_from_it(monkeypatch):
+    """Meta tensors have no values: a host sync raises, and so does a tensor that was left on the CPU."""
+    monkeypatch.setattr(Model, "autocast", lambda self: contextlib.nullcontext())
+    learner = Learner(Model(SHAPE, VOCABULARY).to("meta"), VOCABULARY, TrainSettings(micro_batch=16), Team())
+    assert learner.step(mixed_rows(32), np.arange(32), 1.0).applied.is_meta
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+def test_cuda_equals_the_cpu_and_never_waits(model):
+    rows, on_card = mixed_rows(64), copy.deepcopy(model).cuda()
+    found = on_card(pack(VOCABULARY, rows, on_card.device))[0]
+    torch.testing.assert_close(found.cpu(), model(pack(VOCABULARY, rows, CPU))[0], rtol=1e-3, atol=1e-3)
+    learner = Learner(on_card, VOCABULARY, TrainSettings(), Team())
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        step = learner.step(rows, np.arange(64), 1.0)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert step.applied

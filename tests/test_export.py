@@ -43,9 +43,7 @@ FRAGMENTS = [
     "(",
     "=",
 ]
-TEXTS = strategies.lists(strategies.sampled_from(FRAGMENTS), max_size=8).map("".join) | numbers().map(
-    "{0}*{0}=".format
-)
+TEXTS = strategies.lists(strategies.sampled_from(FRAGMENTS), max_size=8).map("".join) | numbers().map("{0}*{0}=".format)
 PROMPTS = [f"{first}+{first * 37 % 1000}=" for first in range(3, 3000, 150)]
 
 
@@ -54,13 +52,7 @@ def sums(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sums") / "run"
     names = [*PLAIN[2:], *FORMATTED, f"hf:{GPT2}", f"hf:{GPT2}+3digit", "xval", "1digit-abacus"]
     sizes = {"addition.train_size": 2000, "addition.validation_size": 20, "addition.test_size": 20}
-    model = {
-        "model.width": 32,
-        "model.heads": 4,
-        "model.kv_heads": 2,
-        "train.steps": 150,
-        "train.batch_size": 48,
-    }
+    model = {"model.width": 32, "model.heads": 4, "model.kv_heads": 2, "train.steps": 150, "train.batch_size": 48}
     yoto_core.run(folder, TINY | sizes | model | {"tokenizers": names, "scheduler": "none"})
     return folder
 
@@ -74,8 +66,7 @@ def odd_exports(tmp_path_factory):
         "".join(json.dumps({"prompt": f"{widest} {row}", "answer": "1"}) + "\n" for row in range(100))
     )
     yoto_core.run(
-        folder / "run",
-        TINY | {"data": folder / "odd.jsonl", "tokenizers": PLAIN + FORMATTED, "train.steps": 1},
+        folder / "run", TINY | {"data": folder / "odd.jsonl", "tokenizers": PLAIN + FORMATTED, "train.steps": 1}
     )
     loaded = {}
     for name in PLAIN + FORMATTED:
@@ -95,9 +86,7 @@ def test_transformers_generates_what_yoto_predicts(sums, name):
     tokenizer, model = AutoTokenizer.from_pretrained("out"), AutoModelForCausalLM.from_pretrained("out")
     module = runpy.run_path("out/format.py") if name in FORMATTED else {"encode": str, "decode": str}
     inputs = tokenizer(list(map(module["encode"], PROMPTS)), return_tensors="pt", padding=True)
-    written = tokenizer.batch_decode(
-        model.generate(**inputs)[:, inputs.input_ids.shape[1] :], skip_special_tokens=True
-    )
+    written = tokenizer.batch_decode(model.generate(**inputs)[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
     predicted = yoto_core.predict(sums, PROMPTS, name)
     assert list(map(module["decode"], written)) == predicted
     assert len(set(predicted)) > 3
@@ -116,9 +105,7 @@ def test_the_exported_tokenizer_is_ours(odd_exports, text):
         assert same_by_value(text, module["decode"](back) if module else back), name
 
 
-@pytest.mark.parametrize(
-    "text", ["1.2345e10", "1234E+0012", "1E2E+3", "1e-00", "007e+5", "1e+12345", "1.2.3456"]
-)
+@pytest.mark.parametrize("text", ["1.2345e10", "1234E+0012", "1E2E+3", "1e-00", "007e+5", "1e+12345", "1.2.3456"])
 def test_the_pattern_on_exponents(odd_exports, text):
     ours, theirs, _ = odd_exports["3digit"]
     assert theirs.tokenize(text) == ours.encode(text)
@@ -140,13 +127,10 @@ def test_the_readmes_snippet_runs(sums, name):
 def test_the_incumbent_gets_rows_only_for_tokens_that_the_task_can_need(sums):
     trained = TrainedModel(sums, f"hf:{GPT2}")
     assert (
-        trained.tokenizer.encode("1234+567=")
-        == tokenizers.Tokenizer.from_pretrained(GPT2).encode("1234+567=").tokens
+        trained.tokenizer.encode("1234+567=") == tokenizers.Tokenizer.from_pretrained(GPT2).encode("1234+567=").tokens
     )
     assert all(re.fullmatch("[0-9+=]+", token) for token in trained.vocabulary.tokens)
-    assert {"7", "123"} <= set(trained.vocabulary.tokens) & set(
-        TrainedModel(sums, "3digit").vocabulary.tokens
-    )
+    assert {"7", "123"} <= set(trained.vocabulary.tokens) & set(TrainedModel(sums, "3digit").vocabulary.tokens)
     assert trained.tokenizer.encode("<|endoftext|>") == ["<", "|", "end", "of", "text", "|", ">"]
 
 

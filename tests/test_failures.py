@@ -24,16 +24,12 @@ def test_one_bad_candidate_is_dropped_and_the_rest_go_on(planted, easy, name, re
     assert reason in result[name].reason
     assert result[name].score is None
     assert result["1digit"].score > 0.9
-    assert all(
-        tensor.isfinite().all() for tensor in safetensors.torch.load_file("run/model.safetensors").values()
-    )
+    assert all(tensor.isfinite().all() for tensor in safetensors.torch.load_file("run/model.safetensors").values())
     assert reason in Path(cli("report", "run").stdout.strip()).read_text()
 
 
 def test_a_sweep_outlives_a_failed_model(planted, easy):
-    result = yoto_core.sweep(
-        "sweep", easy | {"tokenizers": ["NanGradient", "1digit"], "train.alone_steps": 30}
-    )
+    result = yoto_core.sweep("sweep", easy | {"tokenizers": ["NanGradient", "1digit"], "train.alone_steps": 30})
     assert result.order == ["1digit", "NanGradient"]
     assert result.winner == "1digit"
     assert "failed" in cli("resume", "sweep").stdout
@@ -46,9 +42,7 @@ def test_a_diverged_model_names_no_winner():
 
 
 def test_out_of_memory_names_the_setting(planted):
-    assert (
-        "lower train.micro_batch" in cli("run", *flags(tiny(tokenizers=["1digit", "Greedy"])), code=1).stderr
-    )
+    assert "lower train.micro_batch" in cli("run", *flags(tiny(tokenizers=["1digit", "Greedy"])), code=1).stderr
 
 
 def test_a_scheduler_cannot_prune_everyone(planted):
@@ -57,10 +51,7 @@ def test_a_scheduler_cannot_prune_everyone(planted):
 
 
 def test_a_selector_that_draws_the_pruned_is_named(planted):
-    assert (
-        "selector 'Clingy'"
-        in cli("run", *flags(tiny(scheduler="Ruthless", selector="Clingy")), code=1).stderr
-    )
+    assert "selector 'Clingy'" in cli("run", *flags(tiny(scheduler="Ruthless", selector="Clingy")), code=1).stderr
 
 
 def test_an_observer_cannot_cost_a_run(planted):

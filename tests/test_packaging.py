@@ -25,9 +25,7 @@ def test_the_wheel_and_a_git_url_carry_everything(tmp_path):
     libraries = [path for path in sys.path if path.endswith("site-packages")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *libraries])}
     yoto = [sys.executable, "-S", site / "bin" / "yoto"]
-    result = json.loads(
-        finished([*yoto, "run", "--out", "run", "--json", *flags(tiny())], env=environment).stdout
-    )
+    result = json.loads(finished([*yoto, "run", "--out", "run", "--json", *flags(tiny())], env=environment).stdout)
     assert len(result["ranking"]) == 3
     finished([*yoto, "new-plugin", "mine"], env=environment)
     assert Path("run/report.html").exists()

@@ -11,9 +11,7 @@ from helpers import ROOT, TINY, cli, distribution, finished, flags, pip_install,
 from yoto_core.registry import registry
 from yoto_core.testing import check_plugin, run_checks
 
-FIRST_PARTY = [
-    each.name for each in registry().installed if not each.name.endswith(":") and each.kind != "task"
-]
+FIRST_PARTY = [each.name for each in registry().installed if not each.name.endswith(":") and each.kind != "task"]
 
 
 @pytest.mark.parametrize("name", [*FIRST_PARTY, "bpe:300", "unigram:300:digits"])
@@ -89,10 +87,7 @@ def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):
     for kind, name in names.items():
         cli("new-plugin", name, "--kind", kind)
     install(pip_install(tmp_path / "site", *(f"./{name}" for name in names.values())))
-    assert (
-        "4 passed"
-        in finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()]).stdout
-    )
+    assert "4 passed" in finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()]).stdout
     options = [part for kind, name in names.items() for part in (f"--{kind}", name)]
     result = json.loads(cli("run", *options, "--tokenizer", "1digit", "--json", *flags(TINY)).stdout)
     assert {entry["name"] for entry in result["ranking"] if entry["rows"]} == {"my-tokenizer", "1digit"}
@@ -116,11 +111,7 @@ def test_fone_installs_and_learns(tmp_path, install, easy):
 
 def test_the_tutorial_works_as_written(tmp_path, install):
     tutorial = (ROOT / "docs" / "plugin-tutorial.md").read_text()
-    commands = [
-        line.split()
-        for block in re.findall(r"```sh\n(.*?)```", tutorial, re.S)
-        for line in block.splitlines()
-    ]
+    commands = [line.split() for block in re.findall(r"```sh\n(.*?)```", tutorial, re.S) for line in block.splitlines()]
     path, code = re.search(r"`(\S+\.py)`[^`]*```python\n(.*?)```", tutorial, re.S).groups()
     assert [command[:2] for command in commands] == [
         ["yoto", "new-plugin"],

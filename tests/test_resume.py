@@ -104,11 +104,7 @@ def test_a_killed_run_resumes_in_another_process(easy, easy_run):
 
 @pytest.mark.parametrize(
     ("number", "command"),
-    [
-        (signal.SIGINT, ["sweep", "--jobs", 2]),
-        (signal.SIGTERM, ["run"]),
-        (signal.SIGKILL, ["sweep", "--jobs", 2]),
-    ],
+    [(signal.SIGINT, ["sweep", "--jobs", 2]), (signal.SIGTERM, ["run"]), (signal.SIGKILL, ["sweep", "--jobs", 2])],
 )
 def test_a_signal_saves_and_leaves_no_worker(number, command):
     process = started(*command, "--out", "my run", *flags(FOREVER), start_new_session=True)
@@ -145,9 +141,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(copied, easy_run, dama
         if damage == "log":
             os.truncate("copied/metrics.jsonl", Path("copied/metrics.jsonl").stat().st_size - 5)
         else:
-            path.write_bytes(
-                data[:-9] + bytes([data[-9] ^ 1]) + data[-8:] if damage == "flipped" else data[:1000]
-            )
+            path.write_bytes(data[:-9] + bytes([data[-9] ^ 1]) + data[-8:] if damage == "flipped" else data[:1000])
     notices = Notices()
     yoto_core.resume(**copied, observers=[notices])
     assert "going back to the one before it" in notices.texts[-1]

@@ -16,11 +16,7 @@ def test_a_run_ranks_prunes_and_predicts(easy_run):
     assert set(result.order[:2]) == {"1digit", "1digit-reverse"}
     for entry in result.ranking:
         assert entry.low <= entry.score <= entry.high
-        assert (
-            (entry.test_metrics is None)
-            == (entry.pruned_at is not None)
-            == (entry.name not in result.order[:2])
-        )
+        assert (entry.test_metrics is None) == (entry.pruned_at is not None) == (entry.name not in result.order[:2])
         assert entry.scored_at == (entry.pruned_at or 120)
     assert sum(entry.rows for entry in result.ranking) == 120 * 48
     assert cli("predict", easy_run, "4821=", " 7305 ").stdout == "4821\n7305\n"
@@ -71,9 +67,7 @@ def test_equals_are_a_tie(easy):
 
 
 def test_the_paper_preset_runs_scaled_down_and_warns():
-    outcome = cli(
-        "run", "--out", "run", *flags(tiny(preset="paper") | {"model.size": "tiny", "train.micro_batch": 8})
-    )
+    outcome = cli("run", "--out", "run", *flags(tiny(preset="paper") | {"model.size": "tiny", "train.micro_batch": 8}))
     assert "departs from yoto's defaults" in outcome.stderr
     assert all(event["loss"] > 0 for event in events("run", "trained"))
 
@@ -84,9 +78,7 @@ def test_longer_operands_are_ranked_on():
         "addition.test_digits": 4,
         "tokenizers": ["1digit-pad", "1digit-hints", "1digit-reverse-abacus"],
     }
-    assert all(
-        set(entry.by_length) == {"3", "4"} for entry in yoto_core.run("run", tiny() | settings).ranking
-    )
+    assert all(set(entry.by_length) == {"3", "4"} for entry in yoto_core.run("run", tiny() | settings).ranking)
 
 
 def test_the_dry_run_trains_nothing_and_foresees_the_flops():
@@ -131,9 +123,7 @@ def test_set_wins_over_the_file_which_wins_over_the_preset():
         ("--task addition --data x.csv", "reads no data file"),
         ("--device tpu", "must be auto, cpu, cuda"),
         pytest.param(
-            "--device cuda",
-            "finds no CUDA",
-            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="has CUDA"),
+            "--device cuda", "finds no CUDA", marks=pytest.mark.skipif(torch.cuda.is_available(), reason="has CUDA")
         ),
     ],
 )
@@ -159,7 +149,8 @@ def test_predict_explains_what_it_cannot_do(easy_run, easy_sweep):
 def test_help_and_listing_import_no_torch():
     script = (
         "import sys; from yoto_cli.main import main\n"
-        "for call in (['--help'], ['run', '--help'], ['list-plugins'], ['tokenize', '12']): main(call, standalone_mode=False)\n"
+        "for call in (['--help'], ['run', '--help'], ['list-plugins'], ['tokenize', '12']): main(call, "
+        "standalone_mode=False)\n"
         "assert 'torch' not in sys.modules"
     )
     assert "gumbel" in finished([sys.executable, "-c", script]).stdout
@@ -167,12 +158,7 @@ def test_help_and_listing_import_no_torch():
 
 def test_every_setting_is_in_the_manual():
     manual = (ROOT / "docs" / "settings.md").read_text()
-    for settings in (
-        {},
-        {"task": "multiplication", "selector": "bo"},
-        {"data": "x"},
-        {"task": "text", "data": "x"},
-    ):
+    for settings in ({}, {"task": "multiplication", "selector": "bo"}, {"data": "x"}, {"task": "text", "data": "x"}):
         for key, value in yoto_core.load_config(settings).to_dict().items():
             for name in value if isinstance(value, dict) else [key]:
                 assert f"{name}`" in manual, (key, name)

@@ -48,11 +48,7 @@ def test_compare(easy_run, easy_sweep):
 
 def test_compare_names_a_difference_in_the_problems_and_labels_one_in_size(easy_sweep):
     yoto_core.run("run", tiny())
-    changes = {
-        "longer": {"addition.max_digits": 5},
-        "reseeded": {"data_seed": 1},
-        "wider": {"model.width": 24},
-    }
+    changes = {"longer": {"addition.max_digits": 5}, "reseeded": {"data_seed": 1}, "wider": {"model.width": 24}}
     for name, change in changes.items():
         yoto_core.sweep(name, tiny() | change)
     assert "addition.max_digits is 4 in run and 5 in longer" in cli("compare", "run", "longer", code=2).stderr
@@ -68,15 +64,11 @@ def test_the_baseline_is_never_pruned_and_always_verified(easy):
     assert lead.lead == pytest.approx(result.ranking[0].score - result["3digit-ltr"].score)
     assert 0 < lead.low <= lead.lead <= lead.high
 
-    outcome = cli(
-        "verify", "run", "--top", 1, "--seeds", 2, "--steps", 40, "--set", "model.width=48", "--out", "check"
-    )
+    outcome = cli("verify", "run", "--top", 1, "--seeds", 2, "--steps", 40, "--set", "model.width=48", "--out", "check")
     verified = read_result(Path("check"))
     assert verified.order == [result.winner, "3digit-ltr"]
     assert "confirms the run's winner" in outcome.stdout
-    assert verified.total_flops.training == pytest.approx(
-        result.flops.training + 2 * verified.flops.training, abs=2
-    )
+    assert verified.total_flops.training == pytest.approx(result.flops.training + 2 * verified.flops.training, abs=2)
     assert yoto_core.predict("check", "4821") == ["4821"]
     assert yoto_core.TrainedModel("check", "3digit-ltr").model.shape.width == 48
 
@@ -85,9 +77,7 @@ def test_several_seeds_count_wins(easy, easy_run):
     result = yoto_core.run("run", easy | {"seeds": 2})
     assert contents("run/parts/seed-0")["model.safetensors"] == contents(easy_run)["model.safetensors"]
     firsts = [read_result(Path(f"run/parts/seed-{seed}")).winner for seed in (0, 1)]
-    assert {entry.name: entry.wins for entry in result.ranking} == {
-        name: firsts.count(name) for name in result.order
-    }
+    assert {entry.name: entry.wins for entry in result.ranking} == {name: firsts.count(name) for name in result.order}
     assert yoto_core.predict("run", "4821") == ["4821"]
 
 
@@ -103,9 +93,7 @@ def test_the_report_is_self_contained_and_leads_with_the_verdict(easy_run, easy_
 
 
 def test_names_and_data_stay_text(planted):
-    Path("data.txt").write_text(
-        "".join(f"<img src=x>[/b]\x1b[2J{number}={number}\n" for number in range(200))
-    )
+    Path("data.txt").write_text("".join(f"<img src=x>[/b]\x1b[2J{number}={number}\n" for number in range(200)))
     settings = {key: value for key, value in tiny().items() if not key.startswith(("addition", "task"))}
     outcome = cli(
         "sweep",

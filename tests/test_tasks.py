@@ -10,9 +10,9 @@ from yoto_core.statistics import mean_interval, measurably_ahead
 
 
 def load(name, seed=0, **settings):
-    return create(
-        "task", name, {name: {"train_size": 3000, "validation_size": 300, "test_size": 300} | settings}
-    ).load(seed)
+    return create("task", name, {name: {"train_size": 3000, "validation_size": 300, "test_size": 300} | settings}).load(
+        seed
+    )
 
 
 def operands(example):
@@ -42,10 +42,7 @@ def test_the_seed_decides_the_problems():
 
 def test_held_out_operands_can_be_longer():
     dataset = load("addition", max_digits=3, test_digits=5)
-    longest = [
-        {max(map(len, operands(each))) for each in examples}
-        for examples in (dataset.train, dataset.validation)
-    ]
+    longest = [{max(map(len, operands(each))) for each in examples} for examples in (dataset.train, dataset.validation)]
     assert longest == [{1, 2, 3}, {4, 5}]
 
 
@@ -78,15 +75,11 @@ def test_metrics_compare_values(expected, given, scores):
 @pytest.mark.parametrize("rate", [0.02, 0.5])
 def test_intervals_cover_the_truth_about_19_times_in_20(rate):
     samples = (np.random.default_rng(0).random((1000, 300)) < rate).astype(float)
-    covered = [
-        low <= rate <= high for _, low, high in (mean_interval(sample, binary=True) for sample in samples)
-    ]
+    covered = [low <= rate <= high for _, low, high in (mean_interval(sample, binary=True) for sample in samples)]
     assert 0.93 < np.mean(covered) < 0.975
 
 
 def test_a_lead_that_one_seed_reverses_is_no_lead():
-    leader, other = (
-        np.repeat(np.array(means)[:, None], 500, axis=1) for means in ([0.9, 0.3, 0.9], [0.5, 0.5, 0.5])
-    )
+    leader, other = (np.repeat(np.array(means)[:, None], 500, axis=1) for means in ([0.9, 0.3, 0.9], [0.5, 0.5, 0.5]))
     assert measurably_ahead(leader[0], other[0])
     assert not measurably_ahead(leader, other)

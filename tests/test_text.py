@@ -12,21 +12,7 @@ from helpers import TINY, cli, flags, read_result
 from yoto_core import InputError, create
 from yoto_hf.exporting import export
 
-WORDS = [
-    "the",
-    "quick",
-    "brown",
-    "fox",
-    "naïve",
-    "日本語",
-    "🙂",
-    "1234",
-    "jumps",
-    "over",
-    "lazy",
-    "dogs,",
-    "again.\n",
-]
+WORDS = ["the", "quick", "brown", "fox", "naïve", "日本語", "🙂", "1234", "jumps", "over", "lazy", "dogs,", "again.\n"]
 SMALL = TINY | {
     "task": "text",
     "text.span": 64,
@@ -78,8 +64,7 @@ def test_many_documents_are_held_out_whole_from_a_folder_or_json_lines():
     folder, records = load("corpus"), load("corpus.jsonl")
     assert (list(folder.train), folder.validation) == (list(records.train), records.validation)
     train, validation, test = (
-        {each.answer.split()[0] for each in examples}
-        for examples in (folder.train, folder.validation, folder.test)
+        {each.answer.split()[0] for each in examples} for examples in (folder.train, folder.validation, folder.test)
     )
     assert len(train) + len(validation) + len(test) == 150
     assert [note.split()[:2] for note in folder.notes] == [["1", "documents"], ["1", "files"]]
@@ -134,11 +119,7 @@ def test_tokenizers_learn_from_the_training_split_only(corpus):
 
 def test_a_tokenizer_that_drops_information_is_refused(corpus):
     outcome = cli(
-        "run",
-        "--data",
-        corpus,
-        *flags(SMALL | {"tokenizers": ["bytes", "hf:google-bert/bert-base-uncased"]}),
-        code=2,
+        "run", "--data", corpus, *flags(SMALL | {"tokenizers": ["bytes", "hf:google-bert/bert-base-uncased"]}), code=2
     )
     assert "does not give the text back" in outcome.stderr
     assert "comes back as" in outcome.stderr

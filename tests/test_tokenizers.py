@@ -16,7 +16,7 @@ ODD_TEXTS = ["007", "1.2.3", "5×π=🙂", "<num>+<p0>1=<len1>", "\\5-3", "e1e",
 
 @pytest.fixture(scope="module")
 def widest():
-    profile = Profile.of([Example(LARGEST + "+=" + " ".join(ODD_TEXTS), LARGEST)])
+    profile = Profile.of([Example(LARGEST + "+0.00000001e-999=" + " ".join(ODD_TEXTS), LARGEST)])
     return {name: prepare(create("tokenizer", name), profile) for name in EVERY}
 
 
@@ -100,10 +100,7 @@ def test_training_meets_the_places_of_longer_numbers(name):
     tokenizer, random = prepare(create("tokenizer", name), profile), Random(0)
 
     def marks(writer, text):
-        return {
-            *(token for token in writer.encode(text) if token[0] == "<"),
-            *writer.places(writer.encode(text)),
-        }
+        return {*(token for token in writer.encode(text) if token[0] == "<"), *writer.places(writer.encode(text))}
 
     trained = set().union(*(marks(tokenizer.for_training(random), "15") for _ in range(100)))
     assert trained == marks(tokenizer, "12348") != marks(tokenizer, "15")

@@ -82,8 +82,7 @@ def test_decimal_commas_are_not_taken_for_thousands():
 
 
 @pytest.mark.parametrize(
-    ("pattern", "metric"),
-    [("{}={}.00", "exact_match"), ("{}={}.25", "capped_mre"), ("{}=x{}.5", "exact_match")],
+    ("pattern", "metric"), [("{}={}.00", "exact_match"), ("{}={}.25", "capped_mre"), ("{}=x{}.5", "exact_match")]
 )
 def test_fractions_change_the_metric(pattern, metric):
     assert load(lines(pattern)).rank_by == metric

@@ -33,16 +33,12 @@ def plan(settings: Settings = None, kind: JobKind = "run") -> Plan:
     return plan_job(new_study(settled(_config(settings))), kind, must_fit=False)
 
 
-def run(
-    out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()
-) -> Result:
+def run(out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()) -> Result:
     """Rank the candidates in one shared model for each seed. `settings` is like {"train.steps": 500}."""
     return _start("run", Path(out), _config(settings), jobs, observers)
 
 
-def sweep(
-    out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()
-) -> Result:
+def sweep(out: str | Path, settings: Settings = None, *, jobs: int = 1, observers: Iterable[Observer] = ()) -> Result:
     """Train a model from scratch for each candidate and seed: the ground truth."""
     return _start("sweep", Path(out), _config(settings), jobs, observers)
 

@@ -75,9 +75,7 @@ def _refuse_other_problems(run: Folder, sweep: Folder) -> None:
     def facts(folder: Folder) -> dict[str, Any]:
         config, table = folder.config, table_name(folder.config.task)
         hashes = {key: f"a file with hash {digest[:12]}" for key, digest in folder.manifest.files.items()}
-        settings = {
-            f"{table}.{key}": value for key, value in (config.plugins.get(table, {}) | hashes).items()
-        }
+        settings = {f"{table}.{key}": value for key, value in (config.plugins.get(table, {}) | hashes).items()}
         return {"task": config.task, **settings, "data_seed": config.data_seed}
 
     first, second = facts(run), facts(sweep)
@@ -118,7 +116,7 @@ def read_comparison(folder: Path) -> Comparison:
     try:
         refuse_newer_format(folder, data["format"])
         return cattrs.structure(data, Comparison)
-    except (cattrs.CattrsError, KeyError, TypeError):
+    except (cattrs.BaseValidationError, KeyError, TypeError):
         raise InputError(f"{folder / COMPARISON_NAME} is damaged: it is not a yoto comparison") from None
 
 
@@ -141,9 +139,7 @@ def _compared(run: str | Path, sweep: str | Path) -> Comparison:
         for metric in joint.directions
     }
     by_order = agreement(range(len(names)), [truth.index(name) for name in names])
-    agreements[joint.metric] = Agreement(
-        agreements[joint.metric].pearson, by_order.spearman, by_order.kendall
-    )
+    agreements[joint.metric] = Agreement(agreements[joint.metric].pearson, by_order.spearman, by_order.kendall)
     true_scores = {name: alone[name].metrics[alone.metric] for name in names}
     best_score = (max if alone.higher_is_better else min)(true_scores.values())
     as_good = {truth[0], *(alone.tied_with if alone.winner == truth[0] else [])}

@@ -17,9 +17,7 @@ class ModelSettings:
     layers: int = setting(0, "blocks; 0 takes the named shape's", at_least=0)
     width: int = setting(0, "embedding width; 0 takes the named shape's", at_least=0)
     heads: int = setting(0, "query heads; 0 takes the named shape's", at_least=0)
-    kv_heads: int = setting(
-        0, "key and value heads; 0 takes the named shape's, or `heads` if set", at_least=0
-    )
+    kv_heads: int = setting(0, "key and value heads; 0 takes the named shape's, or `heads` if set", at_least=0)
     hidden: int = setting(0, "feed-forward width; 0 keeps the named shape's ratio to `width`", at_least=0)
 
     @property
@@ -37,9 +35,7 @@ class ModelSettings:
     def __attrs_post_init__(self) -> None:
         shape = self.shape
         if shape.width % (2 * shape.heads):
-            raise ValueError(
-                f"width must be a multiple of {2 * shape.heads} (twice the heads), not {shape.width}"
-            )
+            raise ValueError(f"width must be a multiple of {2 * shape.heads} (twice the heads), not {shape.width}")
         if shape.heads % shape.kv_heads:
             raise ValueError(f"kv_heads must divide the {shape.heads} heads, and {shape.kv_heads} does not")
 
@@ -57,15 +53,11 @@ class TrainSettings:
     warmup: float = setting(0.02, "share of the run before the cosine decay", at_least=0, at_most=1)
     clip: float = setting(1.0, "largest gradient norm", above=0)
     precision: str = setting("auto", "auto is bf16 on a card that has it", choices=["auto", "fp32", "bf16"])
-    micro_batch: int = setting(
-        0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0
-    )
+    compile: bool = setting(False, "compile the blocks with torch.compile; on a CPU that needs a C++ compiler")
+    micro_batch: int = setting(0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0)
     equal: str = setting("rows", "what candidates get equal amounts of", choices=["rows", "flops"])
     sync_every: int = setting(
-        0,
-        "steps between refreshes of the shares; 0 is 10, or 1 for a large model on a CPU",
-        at_least=0,
-        at_most=1000,
+        0, "steps between refreshes of the shares; 0 is 10, or 1 for a large model on a CPU", at_least=0, at_most=1000
     )
 
 
@@ -76,10 +68,7 @@ class EvalSettings:
     average: float = setting(0.02, "share of the run over which weights are averaged", at_least=0, at_most=1)
     fork: float = setting(0.0, "share of the run that each candidate trains on a copy", at_least=0, at_most=1)
     min_progress: float = setting(
-        0.1,
-        "share of the way from a trivial score to a perfect one that counts as learning",
-        at_least=0,
-        at_most=1,
+        0.1, "share of the way from a trivial score to a perfect one that counts as learning", at_least=0, at_most=1
     )
 
 
@@ -103,9 +92,7 @@ class Config:
     seeds: int = setting(1, "training seeds, counting up from `seed`", at_least=1, at_most=1000)
     data_seed: int = setting(0, "seed of the problems and their split", at_least=0, at_most=_LARGEST_SEED)
     device: str = setting("auto", "cpu, cuda, cuda:N, or auto")
-    threads: int = setting(
-        0, "CPU threads a model; 0 is 1 for the tiny size, else all", at_least=0, at_most=1024
-    )
+    threads: int = setting(0, "CPU threads a model; 0 is 1 for the tiny size, else all", at_least=0, at_most=1024)
     model: ModelSettings = Factory(ModelSettings)
     train: TrainSettings = Factory(TrainSettings)
     eval: EvalSettings = Factory(EvalSettings)
@@ -122,9 +109,4 @@ class Config:
         return {**tables.pop("plugins"), **tables}
 
 
-SECTIONS = {
-    "model": ModelSettings,
-    "train": TrainSettings,
-    "eval": EvalSettings,
-    "checkpoint": CheckpointSettings,
-}
+SECTIONS = {"model": ModelSettings, "train": TrainSettings, "eval": EvalSettings, "checkpoint": CheckpointSettings}

@@ -52,9 +52,7 @@ def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
     """A finished job's settings with those of the models changed. The problems and the candidates stay."""
     overrides = _nested(settings)
     for key in overrides.keys() - {*SECTIONS, "seed", "seeds", "device", "threads"}:
-        raise InputError(
-            f"{key} cannot be changed here: only seeds, the device and {', '.join(SECTIONS)} settings can"
-        )
+        raise InputError(f"{key} cannot be changed here: only seeds, the device and {', '.join(SECTIONS)} settings can")
     tables = config.to_dict()
     if "size" in overrides.get("model", {}):
         # What was set or settled for the old size would override the new one.
@@ -93,9 +91,7 @@ def preset_tables(name: str) -> Tables:
     known = [path.name.removesuffix(".toml") for path in _PRESETS.iterdir() if path.name != "base.toml"]
     if name not in known:
         raise unknown("preset", str(name), known)
-    return _merged(
-        *(tomllib.loads((_PRESETS / f"{each}.toml").read_text("utf-8")) for each in ("base", name))
-    )
+    return _merged(*(tomllib.loads((_PRESETS / f"{each}.toml").read_text("utf-8")) for each in ("base", name)))
 
 
 def read_toml(path: Path) -> Tables:
@@ -165,6 +161,4 @@ def _check_plugin_tables(from_file: Tables, overrides: Tables, used: set[str]) -
         if name not in known:
             raise unknown("table of settings", name, known)
         if name in overrides:
-            raise InputError(
-                f"{name}.{next(iter(table), '')} would have no effect: this run does not use {name}"
-            )
+            raise InputError(f"{name}.{next(iter(table), '')} would have no effect: this run does not use {name}")

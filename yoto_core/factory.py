@@ -25,9 +25,7 @@ def create(kind: Kind, name: str, tables: Mapping[str, Mapping[str, Any]] | None
     after_prefix = [name.removeprefix(installed.name)] if installed.name.endswith(":") else []
     values = (tables or {}).get(table_name(name), {})
     try:
-        return build(
-            installed.factory(), table_name(name), values, *after_prefix, **installed.plugin.arguments
-        )
+        return build(installed.factory(), table_name(name), values, *after_prefix, **installed.plugin.arguments)
     except YotoError:
         raise
     except Exception as error:
@@ -57,11 +55,7 @@ def file_settings(config: Config) -> dict[tuple[str, str], Path]:
     table = table_name(config.task)
     values = config.plugins.get(table, {})
     fields = _setting_fields("task", config.task)
-    return {
-        (table, key): Path(values[key])
-        for key in fields
-        if fields[key].metadata.get("path") and values.get(key)
-    }
+    return {(table, key): Path(values[key]) for key in fields if fields[key].metadata.get("path") and values.get(key)}
 
 
 def with_files(config: Config, paths: Mapping[tuple[str, str], Path | str]) -> Config:

@@ -25,9 +25,7 @@ class Number(NamedTuple):
         if match is None:
             raise ValueError(f"{text!r} is not a number")
         sign, integer, fraction, exponent = match.groups()
-        return cls(
-            bool(sign), integer.lstrip("0") or "0", fraction or "", int(exponent) if exponent else None
-        )
+        return cls(bool(sign), integer.lstrip("0") or "0", fraction or "", int(exponent) if exponent else None)
 
     @property
     def value(self) -> Decimal:

@@ -47,9 +47,7 @@ def _judged(study: Study, result: Result, scores: ScoreTable, learned: bool) -> 
     lead = None
     if baseline in scores and baseline != first.name and result[baseline].score is not None:
         lead = Lead(baseline, *mean_interval(best - metric.sign * scores[baseline]))
-    return evolve(
-        result, verdict="tie" if tied else "lead", winner=first.name, tied_with=tied, lead_over_baseline=lead
-    )
+    return evolve(result, verdict="tie" if tied else "lead", winner=first.name, tied_with=tied, lead_over_baseline=lead)
 
 
 def rank_one(
@@ -111,24 +109,18 @@ def _mean_entry(metric: Metric, entries: Sequence[Entry], scores: Scores) -> Ent
     )
 
 
-def rank_many(
-    study: Study, kind: JobKind, results: Sequence[Result], scores: ScoreTable, steps: int
-) -> Result:
+def rank_many(study: Study, kind: JobKind, results: Sequence[Result], scores: ScoreTable, steps: int) -> Result:
     """One result from a joint run for each seed, or from a model for each candidate and seed."""
     metric, seeds = study.metric, study.config.seed_list
     by_seed = [[result for result in results if result.seeds == [seed]] for seed in seeds]
     orders = [
-        sorted(
-            (entry for result in own for entry in result.ranking), key=lambda entry: _standing(metric, entry)
-        )
+        sorted((entry for result in own for entry in result.ranking), key=lambda entry: _standing(metric, entry))
         for own in by_seed
     ]
     winners = [order[0].name for order, own in zip(orders, by_seed) if any(result.winner for result in own)]
     entries, places = [], {}
     for name in scores:
-        found = [
-            (place, entry) for order in orders for place, entry in enumerate(order) if entry.name == name
-        ]
+        found = [(place, entry) for order in orders for place, entry in enumerate(order) if entry.name == name]
         entry = _mean_entry(metric, [entry for _, entry in found], scores[name])
         entries.append(evolve(entry, wins=winners.count(name)))
         # Scores that date from different cuts do not compare, so joint runs are merged by their places.

@@ -70,9 +70,7 @@ class Registry:
             if not plugins:
                 raise ValueError(f"{point.value} offers nothing through a yoto_plugins hook")
         except (Exception, SystemExit) as error:
-            yield Installed(
-                point.name, package, version, None, describe(error), self._is_disabled(point.name)
-            )
+            yield Installed(point.name, package, version, None, describe(error), self._is_disabled(point.name))
             return
         self._managers.append(manager)
         for plugin in plugins:
@@ -114,16 +112,12 @@ class Registry:
         """Tokenizer names from names and globs, each once."""
         names: list[str] = []
         for pattern in patterns:
-            if ":" in pattern or not set(pattern) & set("*?["):
+            if ":" in pattern or not set(pattern) & set("*?[") or pattern in self.names("tokenizer"):
                 self.find("tokenizer", pattern)
                 names.append(pattern)
                 continue
             for_text = {each.name for each in self.installed if each.plugin and not each.plugin.for_numbers}
-            matches = [
-                name
-                for name in self.names("tokenizer")
-                if fnmatchcase(name, pattern) and name not in for_text
-            ]
+            matches = [name for name in self.names("tokenizer") if fnmatchcase(name, pattern) and name not in for_text]
             if not matches:
                 raise unknown("tokenizer", pattern, self.names("tokenizer"))
             names += matches
@@ -141,9 +135,7 @@ def _checked(plugin: object) -> Plugin:
 
 
 def _mark_conflict(installed: Installed, found: list[Installed]) -> Installed:
-    claims = [
-        e.package for e in found if (e.kind, e.name) == (installed.kind, installed.name) and not e.disabled
-    ]
+    claims = [e.package for e in found if (e.kind, e.name) == (installed.kind, installed.name) and not e.disabled]
     if len(claims) < 2 or installed.disabled or not installed.plugin:
         return installed
     return evolve(

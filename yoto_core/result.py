@@ -59,9 +59,7 @@ class Flops:
 
     def __add__(self, other: "Flops") -> "Flops":
         return Flops(
-            self.training + other.training,
-            self.evaluation + other.evaluation,
-            self.optimizer + other.optimizer,
+            self.training + other.training, self.evaluation + other.evaluation, self.optimizer + other.optimizer
         )
 
 

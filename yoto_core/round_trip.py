@@ -17,17 +17,13 @@ def check_round_trip(name: str, tokenizer: Tokenizer, examples: Iterable[Example
             tokens = writer.encode(text)
             if not declared.issuperset(tokens):
                 stray = next(token for token in tokens if token not in declared)
-                raise InputError(
-                    f"tokenizer {name!r} gives {stray!r} for {text!r}, a token that it does not declare"
-                )
+                raise InputError(f"tokenizer {name!r} gives {stray!r} for {text!r}, a token that it does not declare")
             if tokenizer.lossy and not exact:
                 continue
             try:
                 back = writer.decode(tokens)
             except ValueError as error:
-                raise InputError(
-                    f"tokenizer {name!r} cannot decode its own tokens for {text!r}: {error}"
-                ) from None
+                raise InputError(f"tokenizer {name!r} cannot decode its own tokens for {text!r}: {error}") from None
             if exact and back != text:
                 raise InputError(
                     f"tokenizer {name!r} does not give the text back, so it would score well by dropping "
@@ -40,8 +36,6 @@ def check_round_trip(name: str, tokenizer: Tokenizer, examples: Iterable[Example
 
 
 def _difference(text: str, back: str) -> str:
-    first = next(
-        (at for at, pair in enumerate(zip(text, back)) if pair[0] != pair[1]), min(len(text), len(back))
-    )
+    first = next((at for at, pair in enumerate(zip(text, back)) if pair[0] != pair[1]), min(len(text), len(back)))
     start = max(0, first - 30)
     return f"{text[start : first + 30]!r} comes back as {back[start : first + 30]!r}"

@@ -48,7 +48,7 @@ def _strictly(value: Any, kind: type) -> Any:
         return float(value)
     if kind is int and type(value) is float and value.is_integer():
         return int(value)
-    if type(value) is not kind or (kind is float and not math.isfinite(value)):
+    if (isinstance(value, float) and not math.isfinite(value)) or type(value) is not kind:
         raise TypeError(value)
     return value
 
@@ -79,12 +79,10 @@ def build(factory: Callable[..., T], table: str, values: Mapping[str, Any], *fix
             value = [item.strip() for item in value.split(",") if item.strip()]
         try:
             checked[name] = _converter.structure(value, kind) if kind else value
-        except (TypeError, ValueError, cattrs.CattrsError):
+        except (TypeError, ValueError, cattrs.BaseValidationError):
             raise InputError(f"{prefix}{name} must be {_WORDS.get(kind, kind)}, not {value!r}") from None
     try:
         return factory(*fixed, **checked, **given)
     except ValueError as error:
         names_a_setting = str(error).split(" ")[0] in settable
-        raise InputError(
-            f"{prefix}{error}" if names_a_setting or not table else f"{table}: {error}"
-        ) from None
+        raise InputError(f"{prefix}{error}" if names_a_setting or not table else f"{table}: {error}") from None

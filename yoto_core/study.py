@@ -97,9 +97,7 @@ def new_study(config: Config) -> Study:
     return Study(config, dataset, profile, tokenizers)
 
 
-def restored_tokenizers(
-    config: Config, profile: Profile, states: Mapping[str, State]
-) -> dict[str, Tokenizer]:
+def restored_tokenizers(config: Config, profile: Profile, states: Mapping[str, State]) -> dict[str, Tokenizer]:
     tokenizers = {}
     for name, state in states.items():
         with explaining(InputError, f"tokenizer {name!r}"):

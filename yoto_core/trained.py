@@ -43,9 +43,7 @@ class TrainedModel:
             self.tokenizer = revive(
                 create("tokenizer", self.name, self._card["settings"]), self.profile, self._card["state"]
             )
-        self.model, self.vocabulary, self._longest_answer = load_model(
-            path / MODEL_NAME, self.name, self.tokenizer
-        )
+        self.model, self.vocabulary, self._longest_answer = load_model(path / MODEL_NAME, self.name, self.tokenizer)
         self.most_tokens = _TEXT_TOKENS if self.profile.any_text else 2 * self._longest_answer
 
     def save(self, folder: Path) -> None:
@@ -79,9 +77,7 @@ class TrainedModel:
         examples = [Example(self.completed(prompt), "") for prompt in prompts]
         for example in examples:
             if len(example.prompt) > _LONGEST_PROMPT:
-                raise InputError(
-                    f"a prompt has {len(example.prompt):,} characters; the limit is {_LONGEST_PROMPT:,}"
-                )
+                raise InputError(f"a prompt has {len(example.prompt):,} characters; the limit is {_LONGEST_PROMPT:,}")
             try:
                 encode(candidate, [example])
             except CandidateFailed as failure:
@@ -121,14 +117,10 @@ def _card_of(folder: Folder, tokenizer: str | None) -> tuple[dict[str, Any], Pat
         "doubts": doubts,
     }
     own = [
-        part.folder
-        for part in folder.manifest.parts
-        if part.alone and part.tokenizers == [name] != result.order[:1]
+        part.folder for part in folder.manifest.parts if part.alone and part.tokenizers == [name] != result.order[:1]
     ]
     return card, folder.path / (own[0] if own else ".")
 
 
-def predict(
-    folder: str | Path, prompts: Iterable[str] | str, tokenizer: str | None = None
-) -> list[str | None]:
+def predict(folder: str | Path, prompts: Iterable[str] | str, tokenizer: str | None = None) -> list[str | None]:
     return TrainedModel(folder, tokenizer).predict([prompts] if isinstance(prompts, str) else prompts)

@@ -54,16 +54,10 @@ class Display(Observer):
 
     def _start(self, job: Started) -> None:
         self._job = job
-        self._line(
-            job, f"{job.kind} of {len(job.candidates)} candidates in {job.folder}, ranked on {job.metric}"
-        )
+        self._line(job, f"{job.kind} of {len(job.candidates)} candidates in {job.folder}, ranked on {job.metric}")
         if self._console.is_interactive:
             self._live = Live(
-                self._frame(),
-                console=self._console,
-                transient=True,
-                auto_refresh=False,
-                redirect_stdout=False,
+                self._frame(), console=self._console, transient=True, auto_refresh=False, redirect_stdout=False
             )
             self._live.start(refresh=True)
 
@@ -80,14 +74,10 @@ class Display(Observer):
             self._began = time.monotonic(), sum(self._done.values())
 
     def _line(self, event: Event, text: str) -> None:
-        self._console.print(
-            Text(words.printable(f"{event.part}: {text}" if event.part else text)), soft_wrap=True
-        )
+        self._console.print(Text(words.printable(f"{event.part}: {text}" if event.part else text)), soft_wrap=True)
 
     def _refresh(self) -> None:
-        if time.monotonic() - self._shown < (
-            _SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES
-        ):
+        if time.monotonic() - self._shown < (_SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES):
             return
         self._shown = time.monotonic()
         if self._live:
@@ -122,8 +112,7 @@ class Display(Observer):
     def _frame(self) -> RenderableType:
         bar = Grid.grid(padding=(0, 2))
         bar.add_row(
-            ProgressBar(sum(self._job.steps.values()), sum(self._done.values()), width=30),
-            Text(self._progress()),
+            ProgressBar(sum(self._job.steps.values()), sum(self._done.values()), width=30), Text(self._progress())
         )
         names = self._best_first()
         shown = names[: max(1, self._console.height - 6)]
@@ -143,6 +132,4 @@ class Display(Observer):
                 ("candidate", "fate"),
             )
         )
-        return Group(
-            bar, table, *([Text(f"and {len(names) - len(shown)} more")] if len(shown) < len(names) else [])
-        )
+        return Group(bar, table, *([Text(f"and {len(names) - len(shown)} more")] if len(shown) < len(names) else []))

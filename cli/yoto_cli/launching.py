@@ -40,8 +40,7 @@ def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool)
         if leads():
             started = (folder / "run.json").exists()
             terminal.say(
-                f"Stopped. To continue: {how_to_resume}" if started else "Stopped before any training.",
-                stderr=True,
+                f"Stopped. To continue: {how_to_resume}" if started else "Stopped before any training.", stderr=True
             )
         sys.exit(_STOPPED)
     except RunFailed as error:
@@ -59,9 +58,7 @@ def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool)
         write_report(folder)
     terminal.say(f"Report: {folder / REPORT_NAME}", stderr=True)
     if result.kind == "run" and result.winner and len(result.ranking) > 1:
-        terminal.say(
-            f"To confirm it from scratch: yoto verify {shlex.quote(str(folder))} --seeds 3", stderr=True
-        )
+        terminal.say(f"To confirm it from scratch: yoto verify {shlex.quote(str(folder))} --seeds 3", stderr=True)
 
 
 def start(

@@ -38,9 +38,7 @@ class _Commands(click.Group):
             sys.exit(_WRONG_CALL if isinstance(error, InputError) else _FAILED)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="yoto")
 def main() -> None:
     """Choose your model's tokenizer with one training run."""

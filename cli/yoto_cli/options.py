@@ -30,14 +30,10 @@ tokenizers = click.option(
     help="A candidate, or a glob such as '1digit*'. Repeat it for more.",
 )
 device = click.option("--device", help="cpu, cuda, cuda:N or auto.")
-jobs = click.option(
-    "--jobs", type=click.IntRange(1), default=1, help="Models to train at once, over cores or GPUs."
-)
+jobs = click.option("--jobs", type=click.IntRange(1), default=1, help="Models to train at once, over cores or GPUs.")
 moved_data = _together(
     *(
-        click.option(
-            f"--{name.replace('_', '-')}", type=PATH, help="Where this file is now, if it has moved."
-        )
+        click.option(f"--{name.replace('_', '-')}", type=PATH, help="Where this file is now, if it has moved.")
         for name in DATA_FILES
     )
 )
@@ -48,9 +44,7 @@ models = _together(
     click.option("--seeds", type=int, help="Training seeds, counting up from --seed."),
     device,
     jobs,
-    click.option(
-        "--set", "assignments", multiple=True, metavar="A.B=VALUE", help="Any setting; --dry-run lists them."
-    ),
+    click.option("--set", "assignments", multiple=True, metavar="A.B=VALUE", help="Any setting; --dry-run lists them."),
     click.option("--out", type=PATH, help="A new folder for the results. By default, one under runs/."),
     as_json,
 )
@@ -61,20 +55,14 @@ problems = _together(
     click.option("--test-data", type=PATH, help="Your own test split."),
     click.option("--metric", help="The metric to rank on. By default, the task's."),
     tokenizers,
-    click.option(
-        "--baseline", metavar="NAME", help="The tokenizer that you use now: never pruned, always verified."
-    ),
+    click.option("--baseline", metavar="NAME", help="The tokenizer that you use now: never pruned, always verified."),
     click.option("--preset", help="cpu, gpu or paper. By default, gpu where there is CUDA."),
-    click.option(
-        "--config", "config_file", type=PATH, help="A TOML file of settings, such as a run's config.toml."
-    ),
+    click.option("--config", "config_file", type=PATH, help="A TOML file of settings, such as a run's config.toml."),
     click.option("--dry-run", is_flag=True, help="Print the plan, and train nothing."),
 )
 
 
-def settings_from(
-    options: Mapping[str, Any], assignments: Iterable[str], steps_setting: str
-) -> dict[str, Any]:
+def settings_from(options: Mapping[str, Any], assignments: Iterable[str], steps_setting: str) -> dict[str, Any]:
     from yoto_core.configure import parse_assignment
 
     names = {"model": "model.size", "steps": steps_setting}

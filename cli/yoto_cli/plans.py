@@ -21,9 +21,7 @@ def show_plan(plan: "Plan", as_json: bool) -> None:
         [name, f"{cost.vocabulary:,}", f"{cost.tokens_per_example:.1f}", words.flops(cost.flops_per_row)]
         for name, cost in plan.candidates.items()
     ]
-    terminal.show_table(
-        Table(["candidate", "vocabulary", "tokens an example", "training a row"], rows, ("candidate",))
-    )
+    terminal.show_table(Table(["candidate", "vocabulary", "tokens an example", "training a row"], rows, ("candidate",)))
     sizes = ", ".join(f"{count:,} {name}" for name, count in plan.problems.items())
     lines = [
         f"Problems: {sizes}. Ranked on {plan.metric}.",

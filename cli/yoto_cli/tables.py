@@ -64,9 +64,7 @@ def costs(comparison: "Comparison") -> Table:
             ("sweep", comparison.sweep_model, comparison.sweep),
         )
     ]
-    return Table(
-        ["", "model", "steps a model", "seeds", "training a seed", "evaluation a seed"], rows, ("", "model")
-    )
+    return Table(["", "model", "steps a model", "seeds", "training a seed", "evaluation a seed"], rows, ("", "model"))
 
 
 def side_by_side(comparison: "Comparison") -> Table:
@@ -78,9 +76,7 @@ def side_by_side(comparison: "Comparison") -> Table:
             str(place),
             words.number(run[entry.name].score),
             words.number(entry.score),
-            f"cut at {comparison.scored_at_cut[entry.name]:,}"
-            if entry.name in comparison.scored_at_cut
-            else "the end",
+            f"cut at {comparison.scored_at_cut[entry.name]:,}" if entry.name in comparison.scored_at_cut else "the end",
         ]
         for place, entry in enumerate(sweep.ranking, 1)
         if entry.name in run.order
@@ -91,16 +87,13 @@ def side_by_side(comparison: "Comparison") -> Table:
 
 def findings(comparison: "Comparison") -> list[str]:
     where = "is" if comparison.best_in_top_two else "is not"
-    tied = (
-        ", but one tied with it is"
-        if comparison.best_or_tied_in_top_two and not comparison.best_in_top_two
-        else ""
-    )
+    tied = ", but one tied with it is" if comparison.best_or_tied_in_top_two and not comparison.best_in_top_two else ""
     ceiling = comparison.seed_agreement
     return [
         f"The true best, {comparison.true_best}, {where} in the run's top two{tied}.",
         f"Regret (the best score alone, less the winner's score alone): {words.number(comparison.regret)}.",
-        f"FLOPs saved: {comparison.flops_saved:.1%} of training, {comparison.flops_saved_with_evaluation:.1%} with evaluation.",
+        f"FLOPs saved: {comparison.flops_saved:.1%} of training, {comparison.flops_saved_with_evaluation:.1%} "
+        "with evaluation.",
         "The sweep has one seed, so its own noise is unknown."
         if len(comparison.sweep.seeds) == 1
         else f"The sweep's own seeds agree at Spearman {words.number(ceiling)}: that is about the ceiling.",

@@ -19,9 +19,7 @@ _PIPE_WIDTH = 400
 
 def console(stderr: bool = False) -> Console:
     attached = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(
-        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if attached else _PIPE_WIDTH
-    )
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if attached else _PIPE_WIDTH)
 
 
 def say(text: str, style: str = "", stderr: bool = False) -> None:
@@ -33,9 +31,7 @@ def drawn(table: tables.Table) -> rich.table.Table:
     grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in table.head:
         grid.add_column(
-            Text(words.printable(title)),
-            justify="left" if title in table.worded else "right",
-            overflow="fold",
+            Text(words.printable(title)), justify="left" if title in table.worded else "right", overflow="fold"
         )
     for row in table.rows:
         grid.add_row(*(Text(words.printable(cell)) for cell in row))

@@ -46,49 +46,43 @@ def headline(result: Result) -> str:
 def explanations(result: Result) -> list[str]:
     """What a reader needs beside the headline in order not to be misled."""
     if result.winner is None:
-        trivial = (
-            f" ({result.metric_label} {number(result.trivial_score)})"
-            if result.trivial_score is not None
-            else ""
-        )
+        trivial = f" ({result.metric_label} {number(result.trivial_score)})" if result.trivial_score is not None else ""
         return [
-            f"No candidate is clearly better than a guess with no model{trivial}, so this order is noise. Train for more steps, or on more data.",
+            f"No candidate is clearly better than a guess with no model{trivial}, so this order is noise. "
+            "Train for more steps, or on more data.",
             *result.notes,
         ]
     lines = []
     if lead := result.lead_over_baseline:
         lines.append(
-            f"Its lead over the baseline {lead.baseline} is {number(lead.lead)} (95% interval {number(lead.low)} to {number(lead.high)}, on the same problems)."
+            f"Its lead over the baseline {lead.baseline} is {number(lead.lead)} (95% interval "
+            f"{number(lead.low)} to {number(lead.high)}, on the same problems)."
         )
     elif result.baseline == result.winner:
         lines.append("The baseline is the winner: no candidate beat it.")
     if result.kind == "verify":
-        agrees = result.provisional_winner == result.winner
-        tied = result.provisional_winner in result.tied_with
-        lines.append(
-            "Trained from scratch, it confirms the run's winner."
-            if agrees
-            else f"The run's winner was {result.provisional_winner}, which {'is tied with it' if tied else 'it overturns'} when trained from scratch."
-        )
+        before = result.provisional_winner
+        if before == result.winner:
+            lines.append("Trained from scratch, it confirms the run's winner.")
+        elif before in result.tied_with:
+            lines.append(f"The run's winner, {before}, is tied with it when trained from scratch.")
+        else:
+            lines.append(f"Training from scratch overturns the run's winner, {before}.")
     if len(result.seeds) == 1:
         lines.append(
-            "Intervals cover the choice of problems only. The training seed matters more, so a winner from one seed is provisional."
+            "Intervals cover the choice of problems only. The training seed matters more, so a winner from "
+            "one seed is provisional."
         )
     else:
         lines.append(
-            f"Scores are means over {len(result.seeds)} training seeds, and intervals cover the seeds and the choice of problems."
+            f"Scores are means over {len(result.seeds)} training seeds, and intervals cover the seeds and the "
+            "choice of problems."
         )
     if result.kind == "run" and len(result.ranking) > 1:
         order = (
-            "mean place over the seeds"
-            if len(result.seeds) > 1
-            else "survivors first, then later cuts before earlier"
+            "Candidates stand by their mean place" if len(result.seeds) > 1 else "Later cuts rank above earlier ones"
         )
-        lines.append(
-            f"Scores in the shared model are for ranking: alone, a candidate would score otherwise. The order is by {order}.".replace(
-                "by survivors", "survivors"
-            )
-        )
+        lines.append(f"Scores in the shared model are for ranking: alone, a candidate would score otherwise. {order}.")
     if sum(entry.flops_to_ceiling is not None for entry in result.ranking) > 1:
         lines.append("Candidates at a perfect score are ordered by the FLOPs that they took to get there.")
     return lines + result.notes
@@ -103,4 +97,7 @@ def cost(result: Result) -> str:
         if len(result.seeds) > 1
         else ""
     )
-    return f"Cost{scope}: training {flops(total.training)}, evaluation {flops(total.evaluation)}, optimizer {flops(total.optimizer)}."
+    return (
+        f"Cost{scope}: training {flops(total.training)}, evaluation {flops(total.evaluation)}, optimizer "
+        f"{flops(total.optimizer)}."
+    )

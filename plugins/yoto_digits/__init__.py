@@ -9,9 +9,7 @@ from yoto_digits.design import designs, refusal
 @hookimpl
 def yoto_plugins() -> Iterator[Plugin]:
     for design in designs():
-        yield Plugin(
-            "tokenizer", design.name, design.summary, "yoto_digits.tokenizer:Digits", {"design": design}
-        )
+        yield Plugin("tokenizer", design.name, design.summary, "yoto_digits.tokenizer:Digits", {"design": design})
 
 
 @hookimpl

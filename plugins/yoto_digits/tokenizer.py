@@ -31,13 +31,7 @@ class Digits(NumberTokenizer):
         )
         reverse = "reverse" in formats or (self.in_answer and "reverse-answer" in formats)
         return spelling.Spelling(
-            self.chunk,
-            "ltr" in formats,
-            reverse,
-            self.length,
-            self.hints,
-            widths if self.pad else None,
-            self.offset,
+            self.chunk, "ltr" in formats, reverse, self.length, self.hints, widths if self.pad else None, self.offset
         )
 
     def traits(self) -> Traits:
@@ -64,9 +58,7 @@ class Digits(NumberTokenizer):
     def _largest_offset(self) -> int:
         if not (self.hints or self.abacus) or self.pad:
             return 0
-        return self._chunks_in(self.profile.integer_digits) - self._chunks_in(
-            self.profile.trained_integer_digits
-        )
+        return self._chunks_in(self.profile.integer_digits) - self._chunks_in(self.profile.trained_integer_digits)
 
     def _variant(self, offset: int, in_answer: bool) -> "Digits":
         variant = Digits(self.design, offset, in_answer)
@@ -112,9 +104,7 @@ class Digits(NumberTokenizer):
         if self.literal:
             return Portable(chunks=Chunks(self.chunk, from_right=not self.spelling.left_to_right))
         source = inspect.getsource(spelling)
-        return Portable(
-            source=f"{source}\n\nPROMPTS = {self.spelling!r}\nANSWERS = {self._answers.spelling!r}\n"
-        )
+        return Portable(source=f"{source}\n\nPROMPTS = {self.spelling!r}\nANSWERS = {self._answers.spelling!r}\n")
 
     def fit(self, texts: Iterable[str]) -> None:
         if self.abacus:
@@ -127,6 +117,6 @@ class Digits(NumberTokenizer):
         places = []
         count = 0
         for token in tokens:
-            count = count + 1 if token.isascii() and token.isdigit() else 0
+            count = count + 1 if self.abacus and token.isascii() and token.isdigit() else 0
             places.append(count + self.offset if count else 0)
         return places

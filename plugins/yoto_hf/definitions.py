@@ -32,10 +32,7 @@ def definition_of(trained: TrainedModel, portable: Portable) -> Definition:
     if portable.chunks:
         vocabulary, steps = ids, split_steps([*digit_splits(portable.chunks), "[^0-9]"])
     else:
-        vocabulary, steps = (
-            {quote(token, _UNESCAPED): ids[token] for token in ids},
-            split_steps([" "], "Removed"),
-        )
+        vocabulary, steps = ({quote(token, _UNESCAPED): ids[token] for token in ids}, split_steps([" "], "Removed"))
     definition = {
         "version": "1.0",
         "added_tokens": [_special(UNKNOWN, len(ids))],
@@ -57,9 +54,7 @@ def _framed(original: dict[str, Any], ids: dict[str, int]) -> Definition:
     definition = copy.deepcopy(original)
     taken = {each["content"]: each["id"] for each in definition["added_tokens"]}
     first = max([*ids.values(), *taken.values()]) + 1
-    start, end = (
-        name.replace("|>", f"_{first}|>") if name in taken or name in ids else name for name in (START, END)
-    )
+    start, end = (name.replace("|>", f"_{first}|>") if name in taken or name in ids else name for name in (START, END))
     definition["added_tokens"] += [_special(start, first), _special(end, first + 1)]
     mark = {"SpecialToken": {"id": start, "type_id": 0}}
     first_text, second_text = ({"Sequence": {"id": each, "type_id": 0}} for each in "AB")
@@ -84,20 +79,12 @@ def format_module(trained: TrainedModel, source: str) -> str:
     glue = (files("yoto_hf") / "templates" / "format.py.txt").read_text("utf-8")
     imports, bodies = set(), []
     for module in (standalone_numerals(), source, constants, glue):
-        opening = [
-            node
-            for node in ast.parse(module).body
-            if isinstance(node, ast.Import | ast.ImportFrom | ast.Expr)
-        ]
+        opening = [node for node in ast.parse(module).body if isinstance(node, ast.Import | ast.ImportFrom | ast.Expr)]
         imports |= {ast.unparse(node) for node in opening if not isinstance(node, ast.Expr)}
         bodies.append(
-            "\n".join(
-                module.splitlines()[max((node.end_lineno or 0 for node in opening), default=0) :]
-            ).strip()
+            "\n".join(module.splitlines()[max((node.end_lineno or 0 for node in opening), default=0) :]).strip()
         )
     head = '"""encode(text) goes before the tokenizer, and decode(text) after it."""\n\n'
     return (
-        head
-        + "\n\n\n".join(["\n".join(sorted(each for each in imports if "yoto_core" not in each)), *bodies])
-        + "\n"
+        head + "\n\n\n".join(["\n".join(sorted(each for each in imports if "yoto_core" not in each)), *bodies]) + "\n"
     )

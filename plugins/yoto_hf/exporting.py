@@ -20,9 +20,7 @@ def export(run: str | Path, out: str | Path, tokenizer: str | None = None) -> li
     form = "yoto" if not portable else "format" if portable.source else "plain"
     lines = _explanations(trained, portable)
     template = jinja2.Template((files("yoto_hf") / "templates" / "README.md.jinja").read_text("utf-8"))
-    readme = template.render(
-        name=trained.name, form=form, explanations=lines, prompt=repr(_sample_prompt(trained))
-    )
+    readme = template.render(name=trained.name, form=form, explanations=lines, prompt=repr(_sample_prompt(trained)))
     with new_folder(Path(out)) as folder:
         try:
             (folder / "README.md").write_text(readme + "\n", "utf-8")
@@ -74,11 +72,13 @@ def _explanations(trained: TrainedModel, portable: Portable | None) -> list[str]
         lines = ["Plain transformers loads it, with no yoto and no remote code."]
         if portable.source:
             lines.append(
-                "A tokenizer.json cannot reorder, pad or mark digits, so format.py goes around the tokenizer: encode(text) before it, and decode(text) after."
+                "A tokenizer.json cannot reorder, pad or mark digits, so format.py goes around the "
+                "tokenizer: encode(text) before it, and decode(text) after."
             )
         if portable.tokenizer_json:
             lines.append(
-                "The tokenizer here puts this model's start token before each text. For a model of your own, take the one in drop-in/, which does not."
+                "The tokenizer here puts this model's start token before each text. For a model of your own, "
+                "take the one in drop-in/, which does not."
             )
         if ending := trained.profile.prompt_ending:
             lines.append(f"End each prompt with {ending!r}, as in training.")

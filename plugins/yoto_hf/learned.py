@@ -20,11 +20,7 @@ _LONGEST_TOKEN = 24
 def _byte_level(model: Any, splitting: str) -> Any:
     tokenizers = library()
     pre = tokenizers.pre_tokenizers
-    steps = [
-        pre.Split(tokenizers.Regex(each), "isolated")
-        for each in digit_splits(Chunks(3))
-        if splitting == "digits"
-    ]
+    steps = [pre.Split(tokenizers.Regex(each), "isolated") for each in digit_splits(Chunks(3)) if splitting == "digits"]
     tokenizer = tokenizers.Tokenizer(model)
     tokenizer.pre_tokenizer = pre.Sequence(
         [*steps, pre.ByteLevel(add_prefix_space=False, use_regex=splitting != "none")]
@@ -45,16 +41,15 @@ class Bytes(Wrapped):
 class Learned(Wrapped):
     spec: str
     algorithm: str
-    sample_bytes: int = setting(
-        10_000_000, "most training text that the tokenizer learns from", at_least=1_000
-    )
+    sample_bytes: int = setting(10_000_000, "most training text that the tokenizer learns from", at_least=1_000)
 
     def __attrs_post_init__(self) -> None:
         size, _, splitting = self.spec.partition(":")
         self._size, self._splitting = int(size) if size.isdecimal() else 0, splitting or _SPLITTINGS[0]
         if not len(BYTE_OF) < self._size <= _LARGEST or self._splitting not in _SPLITTINGS:
             raise InputError(
-                f"write {self.algorithm}:SIZE or {self.algorithm}:SIZE:SPLITTING, not {self.algorithm}:{self.spec}. SIZE is "
+                f"write {self.algorithm}:SIZE or {self.algorithm}:SIZE:SPLITTING, not "
+                f"{self.algorithm}:{self.spec}. SIZE is "
                 f"from {len(BYTE_OF) + 1} to {_LARGEST}, and SPLITTING is one of {', '.join(_SPLITTINGS)}"
             )
 
@@ -87,6 +82,5 @@ def _repeatable(pieces: list[tuple[str, float]]) -> list[tuple[str, float]]:
     """The trainer adds up in hash order, and gives unused bytes scores just above the lowest in that order too."""
     floor = min(score for _, score in pieces)
     return sorted(
-        (piece, round(floor if len(piece) == 1 and score < floor + 0.03 else score, 3))
-        for piece, score in pieces
+        (piece, round(floor if len(piece) == 1 and score < floor + 0.03 else score, 3)) for piece, score in pieces
     )

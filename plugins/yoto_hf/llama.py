@@ -23,11 +23,7 @@ _NAMES = {
 
 def _ids(trained: TrainedModel, definition: Definition) -> list[int]:
     """The exported id of each of the model's rows."""
-    return [
-        definition.end[1],
-        definition.start[1],
-        *(definition.ids[token] for token in trained.vocabulary.tokens),
-    ]
+    return [definition.end[1], definition.start[1], *(definition.ids[token] for token in trained.vocabulary.tokens)]
 
 
 def weights(trained: TrainedModel, definition: Definition) -> dict[str, Tensor]:
@@ -68,11 +64,7 @@ def configs(trained: TrainedModel, definition: Definition) -> dict[str, dict[str
             "tie_word_embeddings": False,
             **marks,
         },
-        "generation_config.json": {
-            "max_new_tokens": trained.most_tokens,
-            "suppress_tokens": never_written,
-            **marks,
-        },
+        "generation_config.json": {"max_new_tokens": trained.most_tokens, "suppress_tokens": never_written, **marks},
         "tokenizer.json": definition.tokenizer_json,
         "tokenizer_config.json": tokenizer_config()
         | {

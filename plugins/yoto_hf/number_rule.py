@@ -22,9 +22,7 @@ def with_number_rule(original: dict[str, Any], chunks: Chunks) -> dict[str, Any]
     elif kind == "Unigram":
         _add_to_unigram(definition, every_chunk)
     else:
-        raise InputError(
-            f"the number rule of a {kind} tokenizer cannot be replaced: only BPE and Unigram ones can"
-        )
+        raise InputError(f"the number rule of a {kind} tokenizer cannot be replaced: only BPE and Unigram ones can")
     ours, theirs = split_steps(digit_splits(chunks)), [each for each in [original["pre_tokenizer"]] if each]
     # Ours must come first where theirs cuts digits, and last where theirs marks the start of every piece.
     for steps in (ours + theirs, theirs + ours):
@@ -39,8 +37,7 @@ def with_number_rule(original: dict[str, Any], chunks: Chunks) -> dict[str, Any]
 def _follows_rule(definition: dict[str, Any], chunks: Chunks) -> bool:
     tokenizer = loaded(definition)
     rule = loaded(
-        definition
-        | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": split_steps(digit_splits(chunks))}}
+        definition | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": split_steps(digit_splits(chunks))}}
     )
     encoding = tokenizer.encode(_PROBE, add_special_tokens=False)
     wanted = [piece for piece, _ in rule.pre_tokenizer.pre_tokenize_str(_PROBE) if piece.isdigit()]
@@ -57,9 +54,7 @@ def _add_to_bpe(definition: dict[str, Any], every_chunk: list[str]) -> None:
     vocabulary |= {chunk: first_new + at for at, chunk in enumerate(new)}
     known = set(map(tuple, merges))
     for chunk in every_chunk:
-        merges += [
-            [chunk[:at], chunk[at:]] for at in range(1, len(chunk)) if (chunk[:at], chunk[at:]) not in known
-        ]
+        merges += [[chunk[:at], chunk[at:]] for at in range(1, len(chunk)) if (chunk[:at], chunk[at:]) not in known]
 
 
 def _add_to_unigram(definition: dict[str, Any], every_chunk: list[str]) -> None:

@@ -29,18 +29,13 @@ def digit_splits(chunks: Chunks) -> list[str]:
 
 
 def split_steps(patterns: list[str], behavior: str = "Isolated") -> list[dict[str, Any]]:
-    return [
-        {"type": "Split", "pattern": {"Regex": each}, "behavior": behavior, "invert": False}
-        for each in patterns
-    ]
+    return [{"type": "Split", "pattern": {"Regex": each}, "behavior": behavior, "invert": False} for each in patterns]
 
 
 def exponent_normalizer() -> dict[str, Any]:
-    """Writes `1E+05` as `1e5`, as yoto does. It walks from numeral to numeral, so that it agrees on where each starts."""
+    """Writes `1E+05` as `1e5`, as yoto does. It walks from numeral to numeral, to agree on where each starts."""
     rest_of_last_match = r"\G(?:\A|(?!\A)[0-9]++)"
-    to_a_mantissa = (
-        rf"{rest_of_last_match}(?:(?>{_NUMERAL})|[^0-9])*?(?!{_NO_NUMBER})[0-9]++(?:\.[0-9]++)?+\K"
-    )
+    to_a_mantissa = rf"{rest_of_last_match}(?:(?>{_NUMERAL})|[^0-9])*?(?!{_NO_NUMBER})[0-9]++(?:\.[0-9]++)?+\K"
     zeros = rf"(?={_EXPONENT_DIGITS})0*(?=[0-9])"
     spellings = {"e": rf"[eE](?:\+|-(?=0++(?![0-9])))?{zeros}", "e-": rf"[eE]-{zeros}"}
     steps = [

@@ -60,9 +60,7 @@ class Pretrained(Wrapped):
         longest = max(profile.integer_digits, profile.fraction_digits, profile.exponent_digits)
         digits = re.compile(rf"(##{'| ' * (' ' in profile.alphabet)})?[0-9]{{1,{longest}}}")
         needed = {
-            number
-            for token, number in self.id_of.items()
-            if digits.fullmatch(token) or token in {*profile.alphabet}
+            number for token, number in self.id_of.items() if digits.fullmatch(token) or token in {*profile.alphabet}
         }
         remaining = iter(texts)
         while batch := set(islice(remaining, _TEXTS_AT_ONCE)):

@@ -1,4 +1,4 @@
-"""A tokenizer of the `tokenizers` library as a candidate. Its tokens are spelled by their bytes, so equal ones merge."""
+"""A tokenizer of the `tokenizers` library as a candidate. Tokens are spelled by their bytes, so equal ones merge."""
 
 import json
 import re

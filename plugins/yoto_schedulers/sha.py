@@ -15,13 +15,9 @@ class SuccessiveHalving(Scheduler):
     survivors: int = setting(2, "candidates that the last rung keeps", at_least=1)
     first_cut: float = setting(0.6, "share of the run before the first rung", at_least=0, at_most=1)
     last_cut: float = setting(0.8, "share of the run before the last rung", at_least=0, at_most=1)
-    first_budget: int = setting(
-        0, "mean rows a candidate before the first rung; times eta each rung", at_least=0
-    )
+    first_budget: int = setting(0, "mean rows a candidate before the first rung; times eta each rung", at_least=0)
     wait: bool = setting(True, "cut only those measurably behind, and only once something is learned")
-    confidence: float = setting(
-        0.99, "of the paired test that a candidate is behind", at_least=0.5, at_most=0.99999
-    )
+    confidence: float = setting(0.99, "of the paired test that a candidate is behind", at_least=0.5, at_most=0.99999)
 
     _rungs_judged: int = field(default=0, init=False)
     _previous_means: dict[int, float] = field(factory=dict, init=False)
@@ -59,23 +55,19 @@ class SuccessiveHalving(Scheduler):
         on_time = standings.step + 1 > times[rung] * standings.total_steps
         return bool(on_time and rows >= self.first_budget * self.eta**rung)
 
-    def _is_beaten(
-        self, index: int, last_kept: int, standings: Standings, previous: dict[int, float]
-    ) -> bool:
+    def _is_beaten(self, index: int, last_kept: int, standings: Standings, previous: dict[int, float]) -> bool:
         means = self._previous_means
         if math.isnan(means[index]):
             return True
         # Arithmetic is learned in a jump: spare whoever would catch up by the next evaluation at this pace.
         gain, rival_gain = (means[each] - previous.get(each, means[each]) for each in (index, last_kept))
         catching_up = gain - max(rival_gain, 0.0) > means[last_kept] - means[index]
-        scores = standings.scores
-        return not catching_up and measurably_ahead(scores[last_kept], scores[index], self.confidence)
+        # Among many equals the last is always some way behind, so the doubt is shared out among them.
+        confidence = 1 - (1 - self.confidence) / len(means)
+        return not catching_up and measurably_ahead(standings.scores[last_kept], standings.scores[index], confidence)
 
     def state(self) -> State:
-        return {
-            "rungs_judged": self._rungs_judged,
-            "previous_means": [*map(list, self._previous_means.items())],
-        }
+        return {"rungs_judged": self._rungs_judged, "previous_means": [*map(list, self._previous_means.items())]}
 
     def restore(self, state: State) -> None:
         self._rungs_judged = state["rungs_judged"]

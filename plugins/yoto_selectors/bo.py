@@ -35,13 +35,9 @@ class BayesianOptimization(Selector):
         means = scores.mean(axis=1)
         spread = means.std() or 1.0
         # A score is noisy for its few problems, and for all the training that is yet to come.
-        noise = (
-            scores.var(axis=1) / scores.shape[1] / spread**2 + self.doubt**2 * (1 - standings.progress) + 1e-3
-        )
+        noise = scores.var(axis=1) / scores.shape[1] / spread**2 + self.doubt**2 * (1 - standings.progress) + 1e-3
         mean, covariance = posterior(self._features[scored], (means - means.mean()) / spread, noise)
-        draws = np.random.default_rng(standings.step).multivariate_normal(
-            mean, covariance, 4000, method="eigh"
-        )
+        draws = np.random.default_rng(standings.step).multivariate_normal(mean, covariance, 4000, method="eigh")
         self._chance_of_best = np.zeros(len(self._features))
         self._chance_of_best[scored] = np.bincount(draws.argmax(axis=1), minlength=len(scored)) / len(draws)
 
@@ -57,9 +53,7 @@ def trait_features(traits: Sequence[Traits]) -> Floats:
     columns = [np.zeros(len(traits))]
     for key in sorted({key for each in traits for key in each}):
         values = [each.get(key) for each in traits]
-        numbers = np.array(
-            [value if isinstance(value, int | float) else np.nan for value in values], dtype=float
-        )
+        numbers = np.array([value if isinstance(value, int | float) else np.nan for value in values], dtype=float)
         if not np.isnan(numbers).all():
             span = np.nanmax(numbers) - np.nanmin(numbers) or 1.0
             columns.append(np.nan_to_num((numbers - np.nanmin(numbers)) / span, nan=0.5))

@@ -20,9 +20,7 @@ class _TraitModel(gpytorch.models.ExactGP):  # type: ignore[misc]
         self.kernel = gpytorch.kernels.ScaleKernel(matern, outputscale_prior=GammaPrior(2.0, 1.0))
 
     def forward(self, features: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
-        return gpytorch.distributions.MultivariateNormal(
-            features.new_zeros(len(features)), self.kernel(features)
-        )
+        return gpytorch.distributions.MultivariateNormal(features.new_zeros(len(features)), self.kernel(features))
 
 
 @torch.enable_grad()

@@ -16,9 +16,7 @@ _ERROR_STRIDE = 5
 
 @define(slots=False)
 class Gumbel(Selector):
-    signal: str = setting(
-        "error", "a row's error by the ranking metric, or its loss", choices=["error", "loss"]
-    )
+    signal: str = setting("error", "a row's error by the ranking metric, or its loss", choices=["error", "loss"])
     rate: float = setting(0.01, "Adam's learning rate for the logits", above=0)
     floor: float = setting(0.5, "share of the rows spread evenly", at_least=0, at_most=1)
     entropy: float = setting(0.1, "weight of the bonus for even shares", at_least=0)
@@ -56,9 +54,7 @@ class Gumbel(Selector):
         self._mean = 0.9 * self._mean + 0.1 * gradient
         self._square = 0.999 * self._square + 0.001 * gradient**2
         size = np.sqrt(self._square / (1 - 0.999**self._updates)) + 1e-8
-        self.logits = (
-            self.logits - stride * self._rate(progress) * self._mean / (1 - 0.9**self._updates) / size
-        )
+        self.logits = self.logits - stride * self._rate(progress) * self._mean / (1 - 0.9**self._updates) / size
 
     def gradient(self, rows: Indices, drawn: Indices, cost: Floats, temperature: float) -> Floats:
         """Of the mean of (cost - baseline) * the drawn candidate's soft sample, less the entropy bonus."""

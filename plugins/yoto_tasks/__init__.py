@@ -9,12 +9,7 @@ from yoto_core import Plugin, hookimpl
 def yoto_plugins() -> Iterator[Plugin]:
     yield Plugin("task", "addition", "integer sums: 1234+567=1801", "yoto_tasks.arithmetic:Addition")
     yield Plugin(
-        "task",
-        "multiplication",
-        "scientific products: 1.2e3*4e2=4.8e5",
-        "yoto_tasks.arithmetic:Multiplication",
+        "task", "multiplication", "scientific products: 1.2e3*4e2=4.8e5", "yoto_tasks.arithmetic:Multiplication"
     )
-    yield Plugin(
-        "task", "file", "your own prompts and answers, from --data", "yoto_tasks.user_files.task:UserFiles"
-    )
+    yield Plugin("task", "file", "your own prompts and answers, from --data", "yoto_tasks.user_files.task:UserFiles")
     yield Plugin("task", "text", "your own corpus, from --data, in bits per byte", "yoto_tasks.text:Text")

@@ -29,9 +29,7 @@ class _Arithmetic(Task):
 
     def __attrs_post_init__(self) -> None:
         if 0 < self.test_digits <= self.max_digits:
-            raise ValueError(
-                f"test_digits must be 0 or above max_digits ({self.max_digits}), not {self.test_digits}"
-            )
+            raise ValueError(f"test_digits must be 0 or above max_digits ({self.max_digits}), not {self.test_digits}")
 
     @abstractmethod
     def operands_of_length(self, digits: int) -> int: ...
@@ -51,9 +49,7 @@ class _Arithmetic(Task):
         else:
             problems = self._draw(self.train_size + held_out_size, 1, self.max_digits, random)
             train, held_out = problems[: self.train_size], problems[self.train_size :]
-        return Dataset(
-            train, held_out[: self.validation_size], held_out[self.validation_size :], self.rank_by
-        )
+        return Dataset(train, held_out[: self.validation_size], held_out[self.validation_size :], self.rank_by)
 
     def _pairs(self, short: int, long: int) -> int:
         count = self.operands_of_length(short)
@@ -126,7 +122,5 @@ class Multiplication(_Arithmetic):
 
     def problem(self, first: Number, second: Number) -> Example:
         digits = str(int(first.integer + first.fraction) * int(second.integer + second.fraction))
-        exponent = (
-            len(digits) - 1 + sum((each.exponent or 0) - len(each.fraction) for each in (first, second))
-        )
+        exponent = len(digits) - 1 + sum((each.exponent or 0) - len(each.fraction) for each in (first, second))
         return Example(f"{first}*{second}=", str(Number(False, digits[0], digits[1:].rstrip("0"), exponent)))

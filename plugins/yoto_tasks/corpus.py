@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -46,11 +47,7 @@ class Corpus:
         files = [path]
         if path.is_dir():
             found = sorted(each for each in path.rglob("*") if each.is_file())
-            files = [
-                each
-                for each in found
-                if not any(part.startswith(".") for part in each.relative_to(path).parts)
-            ]
+            files = [each for each in found if not any(part.startswith(".") for part in each.relative_to(path).parts)]
         elif not path.is_file():
             raise InputError(f"there is no file or folder {path}")
         if (size := len(self.text) + sum(each.stat().st_size for each in files)) > MOST_BYTES:
@@ -108,7 +105,7 @@ class Corpus:
 
     def spans(self, documents: Iterable[tuple[int, int]], size: int) -> NDArray[np.int64]:
         """Rows of start, end and the document's number."""
-        return np.fromiter(self._cuts(documents, size), np.dtype((np.int64, 3))).reshape(-1, 3)
+        return np.fromiter(chain.from_iterable(self._cuts(documents, size)), np.int64).reshape(-1, 3)
 
     def _cuts(self, documents: Iterable[tuple[int, int]], size: int) -> Iterator[tuple[int, int, int]]:
         text = self.text

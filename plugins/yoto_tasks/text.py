@@ -41,7 +41,8 @@ class Text(Task):
         if min(len(sets["train"]), len(sets["validation"])) < _FEWEST_SPANS or not len(sets["test"]):
             needed = round(_FEWEST_SPANS / _HELD_OUT_SHARE) * self.span
             raise InputError(
-                f"too little text to rank on: there are {len(corpus.text):,} bytes, and spans of {self.span} need about {needed:,}"
+                f"too little text to rank on: there are {len(corpus.text):,} bytes, and spans of {self.span} "
+                f"need about {needed:,}"
             )
         notes = []
         if corpus.repeats:
@@ -50,9 +51,7 @@ class Text(Task):
             notes.append(
                 f"{len(corpus.skipped):,} files are not UTF-8 text, such as {corpus.skipped[0]}, and were skipped."
             )
-        train, validation, test = (
-            Spans(corpus.text, sets[name][:, :2]) for name in ("train", "validation", "test")
-        )
+        train, validation, test = (Spans(corpus.text, sets[name][:, :2]) for name in ("train", "validation", "test"))
         return Dataset(train, list(validation), list(test), BITS_PER_BYTE.name, [BITS_PER_BYTE], notes)
 
 
@@ -62,9 +61,7 @@ def _held_out(
     """Whole documents if there are many, else contiguous blocks; and the spans that are left to train on."""
     documents = spans[:, 2]
     sizes = np.bincount(documents)
-    whole = np.count_nonzero(sizes) >= _DOCUMENTS_TO_HOLD_OUT_WHOLE and sizes.max() < _HELD_OUT_SHARE * len(
-        spans
-    )
+    whole = np.count_nonzero(sizes) >= _DOCUMENTS_TO_HOLD_OUT_WHOLE and sizes.max() < _HELD_OUT_SHARE * len(spans)
     units = documents if whole else np.arange(len(spans)) // max(1, min(_BLOCK_SPANS, count // 2))
     starts = np.flatnonzero(np.diff(units, prepend=-1))
     ends = np.append(starts[1:], len(spans))

@@ -14,16 +14,13 @@ if TYPE_CHECKING:
     from yoto_core import ValueHead
 
 _TOKEN = "<num>"
-# float32 holds 7 digits: a wider range cannot be told apart on a linear scale.
-_NARROW_DIGITS = 6
+_FLOAT32_DIGITS = 7
 _WIDE = Context(prec=17)
 
 
 @define(slots=False)
 class XVal(NumberTokenizer):
-    scale: str = setting(
-        "auto", "auto is linear for a narrow range, else log", choices=["auto", "linear", "log"]
-    )
+    scale: str = setting("auto", "auto is linear for a narrow range, else log", choices=["auto", "linear", "log"])
 
     lossy = True
     value_token = _TOKEN
@@ -43,7 +40,7 @@ class XVal(NumberTokenizer):
     @cached_property
     def _linear(self) -> bool:
         profile = self.profile
-        narrow = profile.largest_power - profile.smallest_power <= _NARROW_DIGITS
+        narrow = profile.largest_power - profile.smallest_power < _FLOAT32_DIGITS
         return narrow if self.scale == "auto" else self.scale == "linear"
 
     @cached_property
@@ -77,9 +74,7 @@ class XVal(NumberTokenizer):
         return self._rounded(Decimal(math.copysign(10**part, scaled)).scaleb(int(whole), _WIDE))
 
     def _rounded(self, value: Decimal) -> Number:
-        digits = self.profile.answer_significant_digits
+        digits = min(self.profile.answer_significant_digits, _FLOAT32_DIGITS)
         text = f"{value:.{digits - 1}e}" if digits and value else f"{value:.{self.profile.answer_decimals}f}"
         number = Number.parse(text)
-        return number._replace(
-            negative=number.negative and number.value != 0, fraction=number.fraction.rstrip("0")
-        )
+        return number._replace(negative=number.negative and number.value != 0, fraction=number.fraction.rstrip("0"))

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from yoto_core.engine.rows import Ints, Rows, spans
+from yoto_core.engine.trunk import TOKEN_UNIT
 from yoto_core.engine.vocabulary import END, Vocabulary
 
 _MOST_FILLER = 0.08
-# Attention kernels are much faster on lanes that are a multiple of this.
-_LANE_UNIT = 16
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -82,17 +81,15 @@ def _fill_lanes(lengths: Ints, slots: int) -> tuple[Ints, int]:
         lanes += repeats
     _, starts, repeats = np.array(sorted(runs)).T
     first_slots = np.empty(len(lengths), np.int64)
-    first_slots[np.argsort(lengths, kind="stable")] = np.repeat(starts, repeats) + slots * spans(
-        0 * repeats, repeats
-    )
+    first_slots[np.argsort(lengths, kind="stable")] = np.repeat(starts, repeats) + slots * spans(0 * repeats, repeats)
     return first_slots, lanes
 
 
 def _layout(lengths: Ints) -> tuple[Ints, int, int]:
     """Each row's first slot, the number of lanes and their length: short lanes, but little filler."""
     total = int(lengths.sum())
-    units = max(2, -(-int(lengths.max()) // _LANE_UNIT))
-    while (slots := units * _LANE_UNIT) < total:
+    units = max(2, -(-int(lengths.max()) // TOKEN_UNIT))
+    while (slots := units * TOKEN_UNIT) < total:
         first_slots, lanes = _fill_lanes(lengths, slots)
         if lanes * slots <= total * (1 + _MOST_FILLER):
             return first_slots, lanes, slots
@@ -108,10 +105,7 @@ def _valued(
     found = []
     ids, owners = rows.ids[source], rows.candidates[row]
     for candidate in vocabulary.candidates:
-        if (
-            candidate.value_id is not None
-            and (own := (ids == candidate.value_id) & (owners == candidate.index)).any()
-        ):
+        if candidate.value_id is not None and (own := (ids == candidate.value_id) & (owners == candidate.index)).any():
             values = rows.values[source[own], : candidate.tokenizer.value_size]
             found.append(Valued(candidate.index, to_device(at[own], device), to_device(values, device)))
     return found
@@ -150,7 +144,7 @@ def pack(vocabulary: Vocabulary, rows: Rows, device: torch.device) -> Batch:
     target_rows = np.repeat(order, counts)
     groups = row_groups[target_rows]
     target_slots = spans((first_slots + rows.prompt_lengths - 1)[order], counts)
-    filler = -len(target_slots) % _LANE_UNIT
+    filler = -len(target_slots) % TOKEN_UNIT
     return Batch(
         rows,
         tokens,

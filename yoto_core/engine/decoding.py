@@ -1,5 +1,7 @@
 """Greedy decoding with a cache of keys and values. Finished rows leave the batch."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,7 +22,7 @@ class _Cache:
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
     def fill(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, at: tuple[Tensor, Tensor], upto: int
+        self, at: tuple[Tensor, Tensor], upto: int, layer: int, query: Tensor, key: Tensor, value: Tensor
     ) -> Tensor:
         """Attend over whole prompts, whose tokens go to the (row, position) pairs in `at`."""
         queries, keys, values = (
@@ -29,9 +31,7 @@ class _Cache:
         self._layers[layer] = keys, values
         return attention(queries[:, :upto], keys[:, :upto], values[:, :upto], None)[at]
 
-    def extend(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, positions: Tensor, upto: int
-    ) -> Tensor:
+    def extend(self, positions: Tensor, upto: int, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Attend from one new token in each row."""
         keys, values = self._layers[layer]
         at = torch.arange(len(positions), device=positions.device), positions
@@ -55,10 +55,7 @@ def decode(
     x, at = model.embed(tokens), (to_device(owners, device), tokens.positions)
     with model.autocast():
         hidden = model.trunk(
-            x,
-            tokens.positions,
-            lambda *qkv: cache.fill(*qkv, at, int(lengths.max())),
-            to_device(ends - 1, device),
+            x, tokens.positions, partial(cache.fill, at, int(lengths.max())), to_device(ends - 1, device)
         )
 
     columns = model.group_columns(candidate.group)
@@ -89,7 +86,7 @@ def decode(
 def _advance(model: Model, cache: _Cache, tokens: Tokens, upto: int) -> Tensor:
     x = model.embed(tokens)
     with model.autocast():
-        return model.trunk(x, tokens.positions, lambda *qkv: cache.extend(*qkv, tokens.positions, upto))
+        return model.trunk(x, tokens.positions, partial(cache.extend, tokens.positions, upto))
 
 
 def _last_tokens(
@@ -111,6 +108,4 @@ def _last_tokens(
     carrying = np.flatnonzero(last == candidate.value_id)
     valued = [Valued(candidate.index, to_device(carrying, device), to_device(values[carrying], device))]
     positions = prompt_lengths + written.shape[1] - 1
-    return Tokens(
-        to_device(last, device), to_device(positions, device), places, valued if len(carrying) else []
-    )
+    return Tokens(to_device(last, device), to_device(positions, device), places, valued if len(carrying) else [])

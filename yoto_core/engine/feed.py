@@ -50,9 +50,7 @@ class Feed:
         ends = np.cumsum(self._sizes[order])
         turn = int(np.searchsorted(ends, position, side="right"))
         chunk = int(order[turn])
-        within = np.random.default_rng([self._seed, 2, epoch, chunk, candidate.index]).permutation(
-            self._sizes[chunk]
-        )
+        within = np.random.default_rng([self._seed, 2, epoch, chunk, candidate.index]).permutation(self._sizes[chunk])
         within = within[position - ends[turn] :][:most]
         return self._encoded(candidate, chunk).take(within), self._chunks[chunk][within]
 

@@ -34,9 +34,7 @@ class FlopCounter:
         columns = np.array([len(vocabulary.columns[candidate.group]) for candidate in candidates])
         self._per_target = 2 * (shape.mixing_weights + shape.width * columns)
         self._value_ids = np.array([candidate.value_id or -1 for candidate in candidates])
-        self._embed, self._predict, self._train = np.array(
-            [_head_flops(c, shape.width) for c in candidates]
-        ).T
+        self._embed, self._predict, self._train = np.array([_head_flops(c, shape.width) for c in candidates]).T
 
     def _forward(self, candidates: Ints | int, tokens: Ints, pairs: Ints, targets: Ints) -> NDArray[np.int64]:
         return self._per_token * tokens + self._per_pair * pairs + self._per_target[candidates] * targets
@@ -48,9 +46,7 @@ class FlopCounter:
         if rows.values is None:
             return flops
         values_before = np.cumsum(np.append(0, rows.ids == np.repeat(self._value_ids[owners], rows.lengths)))
-        start, answer, end = (
-            values_before[rows.starts + offset] for offset in (0, rows.prompt_lengths, rows.lengths)
-        )
+        start, answer, end = (values_before[rows.starts + offset] for offset in (0, rows.prompt_lengths, rows.lengths))
         # A value needs no gradient, so embedding it runs two products, not three.
         return flops + 2 * self._embed[owners] * (end - start) + self._train[owners] * (end - answer)
 

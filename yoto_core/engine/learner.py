@@ -47,17 +47,19 @@ class _Guarded(nn.Module):
             return self.model(batch)
         except CandidateFailed as failure:
             self.failures[failure.candidate] = failure.reason
-            return (self.model.embedding[0, 0] * torch.nan).expand(len(batch.rows)), Guesses(
-                batch.labels, None
-            )
+            spoiled = torch.stack([each.sum() for each in self.model.trunk.parameters()]).sum() * torch.nan
+            return spoiled.expand(len(batch.rows)), Guesses(batch.labels, None)
 
 
 class Learner:
     def __init__(self, model: Model, vocabulary: Vocabulary, settings: TrainSettings, team: Team) -> None:
         self.model = model
+        # Late steps at a high learning rate jitter, and a running average of the weights does not.
+        self.average = copy.deepcopy(model).requires_grad_(False)
         self._vocabulary = vocabulary
         self._settings = settings
         self._team = team
+        model.trunk.compiled = settings.compile
         self._guarded = _Guarded(model)
         self._shared: Any = team.wrap(self._guarded)
         matrices: list[Tensor] = [parameter for parameter in model.trunk.parameters() if parameter.ndim == 2]
@@ -65,25 +67,26 @@ class Learner:
 
     def _batches(self, rows: Rows, which: Ints) -> list[Batch]:
         pieces = -(-len(which) // (self._settings.micro_batch or len(which)))
-        return [
-            pack(self._vocabulary, rows.take(part), self.model.device)
-            for part in np.array_split(which, pieces)
-        ]
+        return [pack(self._vocabulary, rows.take(part), self.model.device) for part in np.array_split(which, pieces)]
 
     def step(self, rows: Rows, which: Ints, rate_factor: float) -> Step:
         """Train on the rows numbered in `which`. Every rank is given them all, and takes its share."""
         batches = self._batches(rows, which[self._team.share(len(which))])
         pieces = []
         for batch in batches:
-            with (
-                self._shared.no_sync() if self._team.size > 1 and batch is not batches[-1] else nullcontext()
-            ):
+            with self._shared.no_sync() if self._team.size > 1 and batch is not batches[-1] else nullcontext():
                 row_losses, guesses = self._shared(batch)
                 loss = row_losses.sum() * (self._team.size / len(which))
                 # A loss that is not finite must spoil the gradients: they are all that the ranks share.
                 loss.backward(1 + 0 * loss.detach())
             pieces.append(Piece(batch, row_losses.detach(), guesses))
         return Step(pieces, self.optimizer.step(rate_factor))
+
+    @torch.no_grad()
+    def update_average(self, weight: float) -> None:
+        torch._foreach_lerp_(list(self.average.parameters()), list(self.model.parameters()), weight)
+        for averaged, buffer in zip(self.average.buffers(), self.model.buffers()):
+            averaged.copy_(buffer)
 
     def take_failures(self) -> dict[str, str]:
         """The candidates whose plugins raised since the last call, on any rank, with the reason."""
@@ -95,9 +98,7 @@ class Learner:
         trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         for batch in self._batches(rows, which):
             loss = self._guarded(batch)[0].mean()
-            gradients = [
-                each for each in torch.autograd.grad(loss, trained, allow_unused=True) if each is not None
-            ]
+            gradients = [each for each in torch.autograd.grad(loss, trained, allow_unused=True) if each is not None]
             if not (loss + torch.nn.utils.get_total_norm(gradients)).isfinite():
                 return False
         return True
@@ -108,11 +109,12 @@ class Learner:
         return fork
 
     def tensors(self) -> dict[str, Tensor]:
-        model = {f"model.{name}": tensor for name, tensor in self.model.state_dict().items()}
-        return model | {f"optimizer.{name}": tensor for name, tensor in self.optimizer.state.items()}
+        parts = {"model": self.model.state_dict(), "average": self.average.state_dict(), "optimizer": self.optimizer.state}
+        return {f"{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         self.model.load_state_dict(under("model.", tensors))
+        self.average.load_state_dict(under("average.", tensors))
         self.optimizer.restore(under("optimizer.", tensors))
 
 

@@ -42,9 +42,7 @@ class Model(nn.Module):
                 with blaming(candidate.name):
                     self.heads[str(candidate.index)] = candidate.tokenizer.head(shape.width)
         self._group_sizes = [len(columns) for columns in vocabulary.columns]
-        self.register_buffer(
-            "columns", torch.from_numpy(np.concatenate(vocabulary.columns)), persistent=False
-        )
+        self.register_buffer("columns", torch.from_numpy(np.concatenate(vocabulary.columns)), persistent=False)
 
     @property
     def device(self) -> torch.device:
@@ -79,9 +77,7 @@ class Model(nn.Module):
             hidden = self.trunk(x, batch.tokens.positions, within_rows(batch.owners), batch.target_slots)
             hidden = hidden[: len(batch.labels)]
             weights = F.embedding(torch.cat(columns), self.unembedding).split([len(ids) for ids in columns])
-            for states, weight, labels, ids in zip(
-                hidden.split(counts), weights, batch.labels.split(counts), columns
-            ):
+            for states, weight, labels, ids in zip(hidden.split(counts), weights, batch.labels.split(counts), columns):
                 logits = F.linear(states, weight).float()
                 losses.append(F.cross_entropy(logits, labels, reduction="none"))
                 guessed.append(ids[logits.detach().max(1).indices])

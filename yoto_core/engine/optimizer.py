@@ -63,9 +63,7 @@ class Optimizer:
     @property
     def flops_per_step(self) -> int:
         shapes = [self.state[name].shape for name in self._stacks]
-        return sum(
-            count * _ITERATIONS * (4 * short**2 * long + 2 * short**3) for count, short, long in shapes
-        )
+        return sum(count * _ITERATIONS * (4 * short**2 * long + 2 * short**3) for count, short, long in shapes)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         for name, tensor in self.state.items():
@@ -74,9 +72,7 @@ class Optimizer:
     @torch.no_grad()
     def step(self, factor: float) -> Tensor:
         """Clip, update, and clear the gradients. If anything is not finite, changes nothing and gives false."""
-        norm = torch.nn.utils.get_total_norm(
-            [p.grad for p in self._parameters if p.grad is not None], foreach=True
-        )
+        norm = torch.nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None], foreach=True)
         sound = norm.isfinite()
         shrink = (norm / self._settings.clip).clamp(min=1.0)
         self._step_adam(factor, shrink, sound)
@@ -88,9 +84,7 @@ class Optimizer:
     def _step_adam(self, factor: float, shrink: Tensor, sound: Tensor) -> None:
         for decay, parameters in self._adam.items():
             used = {name: parameter for name, parameter in parameters.items() if parameter.grad is not None}
-            means, squares, steps = (
-                [self.state[f"{kind}.{n}"] for n in used] for kind in ("mean", "square", "steps")
-            )
+            means, squares, steps = ([self.state[f"{kind}.{n}"] for n in used] for kind in ("mean", "square", "steps"))
             adam(
                 list(used.values()),
                 [parameter.grad for parameter in used.values() if parameter.grad is not None],

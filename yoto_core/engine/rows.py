@@ -50,9 +50,7 @@ class Rows:
 
     @property
     def nbytes(self) -> int:
-        return sum(
-            array.nbytes for array in (self.ids, self.places, self.values) if array is not None
-        ) + 20 * len(self)
+        return sum(array.nbytes for array in (self.ids, self.places, self.values) if array is not None) + 20 * len(self)
 
     def take(self, rows: Ints) -> "Rows":
         tokens = spans(self.starts[rows], self.lengths[rows])
@@ -119,9 +117,7 @@ def encode(candidate: Candidate, examples: Iterable[Example], training: Random |
         try:
             rows.ids[inner] = list(map(candidate.ids.__getitem__, tokens))
         except KeyError as error:
-            raise CandidateFailed(
-                candidate.name, f"gave the token {error}, which it did not declare"
-            ) from None
+            raise CandidateFailed(candidate.name, f"gave the token {error}, which it did not declare") from None
         if tokenizer.place_count:
             rows.places = np.zeros_like(rows.ids)
             rows.places[inner] = places
@@ -130,9 +126,7 @@ def encode(candidate: Candidate, examples: Iterable[Example], training: Random |
         if tokenizer.value_token is not None:
             rows.values = np.zeros((len(rows.ids), tokenizer.value_size), np.float32)
             carried = [token.value for token in tokens if isinstance(token, ValueToken)]
-            rows.values[rows.ids == candidate.value_id] = np.reshape(
-                carried, (len(carried), tokenizer.value_size)
-            )
+            rows.values[rows.ids == candidate.value_id] = np.reshape(carried, (len(carried), tokenizer.value_size))
     return rows
 
 
@@ -146,9 +140,7 @@ def read_answer(
     tokens = vocabulary.spell(ids[: ids.index(END)] if END in ids else ids)
     if values is not None and tokenizer.value_token is not None:
         tokens = [
-            ValueToken(token, value[: tokenizer.value_size].tolist())
-            if token == tokenizer.value_token
-            else token
+            ValueToken(token, value[: tokenizer.value_size].tolist()) if token == tokenizer.value_token else token
             for token, value in zip(tokens, values)
         ]
     with blaming(candidate.name):

@@ -71,6 +71,4 @@ class Team:
         if self.size == 1:
             return module
         # A pruned candidate's head is never used again.
-        return nn.parallel.DistributedDataParallel(
-            module, find_unused_parameters=True, broadcast_buffers=False
-        )
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True, broadcast_buffers=False)

@@ -1,6 +1,8 @@
 """Llama's blocks (RMSNorm, rotary positions, grouped queries, SwiGLU) over a flat list of tokens."""
 
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,9 @@ from yoto_core.shapes import Shape
 
 NORM_EPSILON = 1e-12
 ROPE_BASE = 10_000.0
+# The CPU's kernels, attention above all, are much faster on counts of tokens that are a multiple of this.
+TOKEN_UNIT = 16
+_WIDE = 256
 
 # Given the layer and its queries, keys and values as [tokens, heads, head_width], mixes the tokens.
 # How they are arranged into rows is the caller's business, so no linear layer ever sees padding.
@@ -44,10 +49,18 @@ def _rotate(heads: Tensor, turns: Tensor) -> Tensor:
     return torch.view_as_real(pairs * turns).flatten(-2).to(heads.dtype)
 
 
-def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias=False)
-    nn.init.normal_(layer.weight, std=gain * inputs**-0.5)
-    return layer
+class Linear(nn.Module):
+    def __init__(self, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(outputs, inputs) * (gain * inputs**-0.5))
+        self._may_convolve = inputs >= _WIDE and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self._may_convolve or not x.is_cpu or torch.compiler.is_compiling() or len(x) % TOKEN_UNIT:
+            return F.linear(x, self.weight)
+        # The same product as a 1x1 convolution goes to oneDNN, which on AMD's CPUs is twice as fast as MKL.
+        pixels = x.reshape(TOKEN_UNIT, -1, 1, x.shape[1]).permute(0, 3, 1, 2)
+        return F.conv2d(pixels, self.weight[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(x), -1)
 
 
 class Norm(nn.Module):
@@ -58,7 +71,7 @@ class Norm(nn.Module):
         self.weight = nn.Parameter(torch.ones(width))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda:
+        if x.is_cuda or torch.compiler.is_compiling():
             return F.rms_norm(x, self.weight.shape, self.weight, NORM_EPSILON)
         # The CPU has no fused RMSNorm, but weight normalisation is the same thing, and several times faster.
         return torch._weight_norm(x, x.new_full((len(x), 1), x.shape[1] ** 0.5), 0) * self.weight
@@ -71,33 +84,44 @@ class Block(nn.Module):
         self.head_width = shape.head_width
         output_gain = (2 * shape.layers) ** -0.5
         self.attention_norm = Norm(shape.width)
-        self.query = _linear(shape.width, shape.width)
-        self.key = _linear(shape.width, shape.kv_width)
-        self.value = _linear(shape.width, shape.kv_width)
-        self.out = _linear(shape.width, shape.width, output_gain)
+        self.query = Linear(shape.width, shape.width)
+        self.key = Linear(shape.width, shape.kv_width)
+        self.value = Linear(shape.width, shape.kv_width)
+        self.out = Linear(shape.width, shape.width, output_gain)
         self.mlp_norm = Norm(shape.width)
-        self.gate = _linear(shape.width, shape.hidden)
-        self.up = _linear(shape.width, shape.hidden)
-        self.down = _linear(shape.hidden, shape.width, output_gain)
+        self.gate = Linear(shape.width, shape.hidden)
+        self.up = Linear(shape.width, shape.hidden)
+        self.down = Linear(shape.hidden, shape.width, output_gain)
 
-    def forward(self, x: Tensor, turns: Tensor, attend: Attend, wanted: Tensor | None) -> Tensor:
+    def before_attention(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         normed = self.attention_norm(x)
-        query, key, value = (
-            project(normed).unflatten(1, (-1, self.head_width))
-            for project in (self.query, self.key, self.value)
-        )
-        mixed = attend(self.layer, _rotate(query, turns), _rotate(key, turns), value).flatten(1)
-        if wanted is not None:
-            x, mixed = x.index_select(0, wanted), mixed.index_select(0, wanted)
+        return self.query(normed), self.key(normed), self.value(normed)
+
+    def after_attention(self, x: Tensor, mixed: Tensor) -> Tensor:
         x = x + self.out(mixed)
         normed = self.mlp_norm(x)
         return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
+
+    def forward(self, x: Tensor, turns: Tensor, attend: Attend, wanted: Tensor | None, compiled: bool) -> Tensor:
+        before, after = _compiled_halves() if compiled else (Block.before_attention, Block.after_attention)
+        query, key, value = (each.unflatten(1, (-1, self.head_width)) for each in before(self, x))
+        mixed = attend(self.layer, _rotate(query, turns), _rotate(key, turns), value).flatten(1)
+        if wanted is not None:
+            x, mixed = x.index_select(0, wanted), mixed.index_select(0, wanted)
+        return after(self, x, mixed)
+
+
+@cache
+def _compiled_halves() -> tuple[Any, Any]:
+    """Both see a flat list of tokens of any length, so no change of mix and no pruning compiles them again."""
+    return torch.compile(Block.before_attention, dynamic=True), torch.compile(Block.after_attention, dynamic=True)
 
 
 class Trunk(nn.Module):
     frequencies: Tensor
     norm_epsilon = NORM_EPSILON
     rope_base = ROPE_BASE
+    compiled = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -110,6 +134,7 @@ class Trunk(nn.Module):
         """The final state of the `wanted` tokens: past its attention, the last block runs on no others."""
         angles = positions[:, None, None] * self.frequencies
         turns = torch.complex(angles.cos(), angles.sin())
+        compiled = self.compiled and torch.is_grad_enabled()
         for block in self.blocks:
-            x = block(x, turns, attend, wanted if block is self.blocks[-1] else None)
+            x = block(x, turns, attend, wanted if block is self.blocks[-1] else None, compiled)
         return self.norm(x)

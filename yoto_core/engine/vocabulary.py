@@ -50,9 +50,7 @@ def blaming(name: str) -> Iterator[None]:
 
 def is_out_of_memory(error: BaseException) -> bool:
     words = ("out of memory", "can't allocate memory", "bad_alloc")
-    return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(w in str(error) for w in words)
-    )
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(w in str(error) for w in words))
 
 
 class Vocabulary:
@@ -64,10 +62,7 @@ class Vocabulary:
         groups: dict[tuple[int, ...], int] = {}
         self.candidates: list[Candidate] = []
         for index, (name, tokenizer) in enumerate(tokenizers.items()):
-            ids = {
-                token: merged.setdefault(token, self.first_token_id + len(merged))
-                for token in tokenizer.tokens()
-            }
+            ids = {token: merged.setdefault(token, self.first_token_id + len(merged)) for token in tokenizer.tokens()}
             group = groups.setdefault((END, *sorted(ids.values())), len(groups))
             self.candidates.append(Candidate(index, name, tokenizer, ids, group, ends))
         self.tokens = list(merged)

@@ -24,9 +24,7 @@ class Audience:
                 observer.on_event(event)
             except Exception as error:
                 self._observers = [each for each in self._observers if each is not observer]
-                self.emit(
-                    Notice("", f"observer {type(observer).__name__} raised {describe(error)}, and is dropped")
-                )
+                self.emit(Notice("", f"observer {type(observer).__name__} raised {describe(error)}, and is dropped"))
 
     def close(self) -> None:
         for observer in self._observers:

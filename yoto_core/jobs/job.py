@@ -26,9 +26,7 @@ from yoto_core.study import Study
 from yoto_core.training.loop import train_part
 
 
-def work_through(
-    folder: Folder, study: Study, jobs: int, observers: Iterable[Observer], team: Team
-) -> Result:
+def work_through(folder: Folder, study: Study, jobs: int, observers: Iterable[Observer], team: Team) -> Result:
     config, parts = study.config, folder.manifest.parts
     with ExitStack() as stack:
         team.leader(lambda: stack.enter_context(folder.locked()))
@@ -76,13 +74,7 @@ def _train(
     def one_by_one(own: Sequence[Part], trainers: Team) -> None:
         for part in own:
             train_part(
-                study,
-                part,
-                folder.path / part.folder,
-                device_for(study.config.device),
-                trainers,
-                audience.emit,
-                stop,
+                study, part, folder.path / part.folder, device_for(study.config.device), trainers, audience.emit, stop
             )
 
     if team.size > 1 and folder.manifest.kind == "run":
@@ -97,21 +89,15 @@ def _merge(folder: Folder, study: Study) -> None:
     manifest, config = folder.manifest, study.config
     paths = [folder.path / part.folder for part in manifest.parts]
     results, tables = [read_result(path) for path in paths], [load_scores(path) for path in paths]
-    scores = {
-        name: np.concatenate([table[name] for table in tables if name in table]) for name in config.tokenizers
-    }
+    scores = {name: np.concatenate([table[name] for table in tables if name in table]) for name in config.tokenizers}
     steps = config.train.steps if manifest.kind == "run" else config.train.alone_steps
     result = rank_many(study, manifest.kind, results, scores, steps)
     if origin := manifest.origin:
-        result = evolve(
-            result, provisional_winner=origin.winner, total_flops=result.total_flops + origin.flops
-        )
+        result = evolve(result, provisional_winner=origin.winner, total_flops=result.total_flops + origin.flops)
 
     leader = result.ranking[0].name
     models = [
-        (own[leader], path)
-        for own, path in zip(results, paths)
-        if leader in own.order and (path / MODEL_NAME).exists()
+        (own[leader], path) for own, path in zip(results, paths) if leader in own.order and (path / MODEL_NAME).exists()
     ]
     if models:
         # The seed in which the leader did best on the validation set.

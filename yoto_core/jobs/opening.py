@@ -45,9 +45,7 @@ def located(folder: Folder, moved: Mapping[str, str | Path]) -> Config:
     for key, expected in hashes.items():
         path = Path(moved.get(key) or folder.path / config.plugins[table][key])
         if not path.exists():
-            raise InputError(
-                f"the {key} file {path} is not there. Say where it is with --{key.replace('_', '-')}"
-            )
+            raise InputError(f"the {key} file {path} is not there. Say where it is with --{key.replace('_', '-')}")
         if content_hash(path) != expected:
             raise InputError(f"the {key} file {path} has changed since {folder.path} was started")
         paths[table, key] = path.resolve()
@@ -59,15 +57,10 @@ def reopened(folder: Folder, config: Config) -> Study:
     plugin_versions(evolve(config, observers=[]))
     dataset = load_dataset(config)
     if fingerprint(dataset) != folder.manifest.problems:
-        raise InputError(
-            f"task {config.task!r} no longer gives the problems that {folder.path} was started on"
-        )
+        raise InputError(f"task {config.task!r} no longer gives the problems that {folder.path} was started on")
     profile, states = folder.tokenizer_states()
     return Study(
-        config,
-        dataset,
-        profile,
-        restored_tokenizers(config, profile, {n: states[n] for n in config.tokenizers}),
+        config, dataset, profile, restored_tokenizers(config, profile, {n: states[n] for n in config.tokenizers})
     )
 
 

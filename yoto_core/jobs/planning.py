@@ -56,9 +56,7 @@ def file_name(text: str) -> str:
 def plan_job(study: Study, kind: JobKind, ranks: int = 1, must_fit: bool = True) -> Plan:
     config, dataset = study.config, study.dataset
     if config.train.batch_size < ranks:
-        raise InputError(
-            f"train.batch_size must be at least the {ranks} ranks, not {config.train.batch_size}"
-        )
+        raise InputError(f"train.batch_size must be at least the {ranks} ranks, not {config.train.batch_size}")
     vocabulary = Vocabulary(study.tokenizers, not dataset.is_text)
     if must_fit:
         refuse_if_too_large(config, 0, 0, 0, ranks)
@@ -69,9 +67,7 @@ def plan_job(study: Study, kind: JobKind, ranks: int = 1, must_fit: bool = True)
         for each in vocabulary.candidates:
             rows = encode(each, examples)
             costs[each.name] = Cost(
-                len(each.ids),
-                float(rows.lengths.mean()) - 1 - each.ends,
-                float(counter.training(rows).mean()),
+                len(each.ids), float(rows.lengths.mean()) - 1 - each.ends, float(counter.training(rows).mean())
             )
             logits.append(len(each.ids) * float(rows.answer_lengths.mean()))
     except CandidateFailed as failure:
@@ -83,9 +79,7 @@ def plan_job(study: Study, kind: JobKind, ranks: int = 1, must_fit: bool = True)
         refuse_if_too_large(config, size, tokens, typical(logits), ranks if kind == "run" else 1)
 
     def flops(parts: list[Part]) -> int:
-        per_row = (
-            part.steps * fmean(costs[name].flops_per_row for name in part.tokenizers) for part in parts
-        )
+        per_row = (part.steps * fmean(costs[name].flops_per_row for name in part.tokenizers) for part in parts)
         return round(config.train.batch_size * sum(per_row))
 
     alone = _alone_parts(config, costs, keep_models=kind == "verify")

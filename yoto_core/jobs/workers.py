@@ -40,9 +40,7 @@ def train_in_workers(
     try:
         for number in range(count):
             ours, theirs = context.Pipe()
-            workers[ours] = context.Process(
-                target=_work, args=(theirs, folder.path, config, number), daemon=True
-            )
+            workers[ours] = context.Process(target=_work, args=(theirs, folder.path, config, number), daemon=True)
             workers[ours].start()
             theirs.close()
         while workers:
@@ -103,13 +101,7 @@ def _work(pipe: Connection, path: Path, config: Config, number: int) -> None:
         pipe.send(_READY)
         while isinstance(part := pipe.recv(), Part):
             train_part(
-                study,
-                part,
-                path / part.folder,
-                device,
-                Team(),
-                pipe.send,
-                lambda: terminated.is_set() or pipe.poll(),
+                study, part, path / part.folder, device, Team(), pipe.send, lambda: terminated.is_set() or pipe.poll()
             )
             pipe.send(_READY)
     except YotoError as error:

@@ -48,7 +48,8 @@ class Checkpoints:
                 tell(f"checkpoint {path.name} is damaged; going back to the one before it, or to the start")
             elif stored_state(path)["logged"] > log.size:
                 tell(
-                    f"{log.path.name} ends before checkpoint {path.name}; going back to the one before it, or to the start"
+                    f"{log.path.name} ends before checkpoint {path.name}; going back to the one before it, or "
+                    "to the start"
                 )
             else:
                 return path

@@ -29,9 +29,7 @@ _TOKENIZERS_NAME = "tokenizers.json"
 
 def refuse_if_used(path: Path) -> None:
     if (path / _MANIFEST_NAME).exists():
-        raise InputError(
-            f"{path} already holds a run. Choose another folder, or continue it: yoto resume {path}"
-        )
+        raise InputError(f"{path} already holds a run. Choose another folder, or continue it: yoto resume {path}")
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} exists and is not an empty folder. Nothing is overwritten: choose another")
 
@@ -60,15 +58,13 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 def refuse_newer_format(path: Path, found: int) -> None:
     if found > FORMAT:
-        raise InputError(
-            f"{path} has folder format {found}, and this yoto reads up to {FORMAT}. Upgrade yoto"
-        )
+        raise InputError(f"{path} has folder format {found}, and this yoto reads up to {FORMAT}. Upgrade yoto")
 
 
 def read_result(folder: Path) -> Result:
     try:
         return Result.from_dict(read_json(folder / RESULT_NAME))
-    except cattrs.CattrsError:
+    except cattrs.BaseValidationError:
         raise InputError(f"{folder / RESULT_NAME} is damaged: it is not a yoto result") from None
 
 
@@ -78,27 +74,19 @@ class Folder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not (self.path / _MANIFEST_NAME).is_file():
-            problem = (
-                f"has no {_MANIFEST_NAME}, so it is not a yoto folder"
-                if self.path.exists()
-                else "does not exist"
-            )
+            problem = f"has no {_MANIFEST_NAME}, so it is not a yoto folder" if self.path.exists() else "does not exist"
             raise InputError(f"{self.path} {problem}")
         data = read_json(self.path / _MANIFEST_NAME)
         try:
             refuse_newer_format(self.path, data["format"])
             self.manifest = cattrs.structure(data, Manifest)
-        except (cattrs.CattrsError, KeyError, TypeError):
-            raise InputError(
-                f"{self.path / _MANIFEST_NAME} is damaged: it does not describe a yoto job"
-            ) from None
+        except (cattrs.BaseValidationError, KeyError, TypeError):
+            raise InputError(f"{self.path / _MANIFEST_NAME} is damaged: it does not describe a yoto job") from None
         # As stored: the paths of data files are relative to the folder.
         self.config = from_tables(read_toml(self.path / _CONFIG_NAME))
 
     @staticmethod
-    def create(
-        path: Path, config: Config, manifest: Manifest, profile: Profile, states: Mapping[str, State]
-    ) -> None:
+    def create(path: Path, config: Config, manifest: Manifest, profile: Profile, states: Mapping[str, State]) -> None:
         table = table_name(config.task)
         relative = {
             (table, key): os.path.relpath(Path(config.plugins[table][key]).resolve(), path.resolve())

@@ -41,9 +41,7 @@ def load_model(path: Path, name: str, tokenizer: Tokenizer) -> tuple[Model, Voca
     vocabulary = Vocabulary({name: tokenizer}, header["ends"])
     row_of = {token: row for row, token in enumerate(header["tokens"], 1 + len(names))}
     if unseen := [token for token in vocabulary.tokens if token not in row_of]:
-        raise InputError(
-            f"tokenizer {name!r} has changed since this model was trained: {unseen[0]!r} is a new token"
-        )
+        raise InputError(f"tokenizer {name!r} has changed since this model was trained: {unseen[0]!r} is a new token")
     rows = [END, 1 + names.index(name), *(row_of[token] for token in vocabulary.tokens)]
     own = {key: tensor for key, tensor in weights.items() if key.startswith("trunk.")}
     own |= {f"heads.0.{key}": tensor for key, tensor in under(f"heads.{names.index(name)}.", weights).items()}

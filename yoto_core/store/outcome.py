@@ -17,9 +17,7 @@ _SCORES_NAME = "scores.safetensors"
 def save_outcome(folder: Path, log: Log, result: Result, scores: Mapping[str, Scores]) -> None:
     """`scores` holds each candidate's validation scores as [seeds, problems]."""
     log.flush()
-    write_whole(
-        folder / _SCORES_NAME, safetensors.numpy.save({name: own.copy() for name, own in scores.items()})
-    )
+    write_whole(folder / _SCORES_NAME, safetensors.numpy.save({name: own.copy() for name, own in scores.items()}))
     write_json(folder / RESULT_NAME, result.to_dict())
     Checkpoints(folder).clear()
 

@@ -28,15 +28,9 @@ def _task_checks(make: Callable[[], Task]) -> Iterator[Check]:
 
     def well_formed() -> str | None:
         for name, examples in sets.items():
-            if not len(examples) or not all(
-                isinstance(text, str) for each in sample(examples, 1000) for text in each
-            ):
+            if not len(examples) or not all(isinstance(text, str) for each in sample(examples, 1000) for text in each):
                 return f"the {name} set must hold examples whose prompt and answer are text"
-        return (
-            None
-            if dataset.rank_by in [each.name for each in dataset.metrics]
-            else "rank_by is none of its metrics"
-        )
+        return None if dataset.rank_by in [each.name for each in dataset.metrics] else "rank_by is none of its metrics"
 
     def apart() -> str | None:
         validation, test = ({each.prompt for each in sets[name]} for name in ("validation", "test"))
@@ -96,9 +90,7 @@ def run_checks(name: str, settings: Mapping[str, Any] | None = None) -> list[Fin
         return [Finding("it loads", found[0].problem or "it is switched off")]
     table = table_name(name)
     tables = {table: {key.removeprefix(f"{table}."): value for key, value in (settings or {}).items()}}
-    return [
-        finding for kind in kinds for finding in _findings(_CHECKS[kind](partial(create, kind, name, tables)))
-    ]
+    return [finding for kind in kinds for finding in _findings(_CHECKS[kind](partial(create, kind, name, tables)))]
 
 
 def check_plugin(name: str, settings: Mapping[str, Any] | None = None) -> None:

@@ -55,13 +55,14 @@ class _Subject:
                     return f"{token!r} is not among its tokens"
                 size = len(token.value) if isinstance(token, ValueToken) else 0
                 if size != (own.value_size if token == own.value_token else 0):
-                    return f"{token!r} carries {size} values, but value_token is {own.value_token!r} and value_size is {own.value_size}"
+                    return (
+                        f"{token!r} carries {size} values, but value_token is {own.value_token!r} and value_size "
+                        f"is {own.value_size}"
+                    )
             places = writer.places(tokens)
             if len(places) != len(tokens) or not all(0 <= place <= own.place_count for place in places):
                 return f"its places {places} are not one for each token, from 0 to place_count"
-            if own.place_count and any(
-                writer.places(tokens[:end]) != places[:end] for end in range(1, len(tokens))
-            ):
+            if own.place_count and any(writer.places(tokens[:end]) != places[:end] for end in range(1, len(tokens))):
                 return "a place depends on later tokens, which do not exist yet while generating"
         return None
 
@@ -85,18 +86,12 @@ class _Subject:
         import torch
 
         tokens = [token for number in EDGES for token in self.tokenizer.encode(number)]
-        values = torch.tensor(
-            [token.value for token in tokens if isinstance(token, ValueToken)], dtype=torch.float32
-        )
+        values = torch.tensor([token.value for token in tokens if isinstance(token, ValueToken)], dtype=torch.float32)
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
             head = self.tokenizer.head(_WIDTH)
             hidden = torch.randn(len(values), _WIDTH, requires_grad=True)
-        outputs = {
-            "embed": head.embed(values),
-            "loss": head.loss(hidden, values),
-            "predict": head.predict(hidden),
-        }
+        outputs = {"embed": head.embed(values), "loss": head.loss(hidden, values), "predict": head.predict(hidden)}
         for (name, output), shape in zip(outputs.items(), (hidden.shape, values.shape[:1], values.shape)):
             if output.shape != shape:
                 return f"{name} gives the shape {list(output.shape)}, not {list(shape)}"

@@ -24,9 +24,7 @@ class Ledger:
         self._lengths = np.array([_longest_number(example.prompt) for example in self._validation])
         self.step = 0
         self.flops = Flops()
-        self.entries = [
-            Entry(each.name, traits=dict(each.tokenizer.traits())) for each in vocabulary.candidates
-        ]
+        self.entries = [Entry(each.name, traits=dict(each.tokenizer.traits())) for each in vocabulary.candidates]
         # The latest score of each candidate on each validation problem.
         self.scores = np.full((len(self.entries), len(self._validation)), np.nan)
 
@@ -64,7 +62,10 @@ class Ledger:
         lengths = np.unique(self._lengths[self._lengths > 0])
         entry.by_length = {str(length): float(scores[self._lengths == length].mean()) for length in lengths}
         wrong = np.flatnonzero(scores != metric.perfect)[:_MISTAKES_KEPT].tolist() if marks.answers else []
-        entry.mistakes = [Mistake(*self._validation[index], marks.answers[index]) for index in wrong]
+        entry.mistakes = [
+            Mistake(self._validation[index].prompt, self._validation[index].answer, marks.answers[index])
+            for index in wrong
+        ]
         self.flops.evaluation += marks.flops
 
     def drop(self, index: int, reason: str, failed: bool) -> None:

@@ -50,13 +50,7 @@ def _own_torch_state(threads: int, device: torch.device) -> Iterator[None]:
 
 
 def train_part(
-    study: Study,
-    part: Part,
-    folder: Path,
-    device: torch.device,
-    team: Team,
-    emit: Emit,
-    stop: Callable[[], bool],
+    study: Study, part: Part, folder: Path, device: torch.device, team: Team, emit: Emit, stop: Callable[[], bool]
 ) -> None:
     """Train one model from its last checkpoint, or from scratch, and leave its result in `folder`."""
     log = Log(folder, writes=team.leads)
@@ -78,6 +72,8 @@ def train_part(
         result = rank_one(study, part, [failed], scores, Flops(), None, False, [])
         team.leader(lambda: save_outcome(folder, log, result, {failed.name: scores}))
     except (MemoryError, RuntimeError) as error:
+        if study.config.train.compile and isinstance(error, torch._dynamo.exc.TorchDynamoException):
+            raise RunFailed(f"cannot compile: {str(error).splitlines()[0]}. Run without train.compile") from error
         if not is_out_of_memory(error):
             raise
         raise RunFailed(
@@ -144,14 +140,7 @@ class _Loop:
         notes = starved_vocabularies(trainer.study, trainer.vocabulary, ledger.entries)
         trivial = float(trainer.scorer.trivial.mean())
         result = rank_one(
-            trainer.study,
-            trainer.part,
-            ledger.entries,
-            ledger.scores,
-            ledger.flops,
-            trivial,
-            ledger.learned,
-            notes,
+            trainer.study, trainer.part, ledger.entries, ledger.scores, ledger.flops, trivial, ledger.learned, notes
         )
         if trainer.part.keeps_model:
             longest = max(int(trainer.scorer.rows(each).answer_lengths.max()) for each in trainer.active)

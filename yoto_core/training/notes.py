@@ -15,9 +15,7 @@ def starved_vocabularies(study: Study, vocabulary: Vocabulary, entries: Sequence
     notes = []
     for candidate, entry in zip(vocabulary.candidates, entries):
         rows, limit = min((entry.rows, "run"), (len(study.dataset.train), "corpus"))
-        if entry.score is not None and rows * entry.tokens_per_example < _USES_TO_LEARN_A_TOKEN * len(
-            candidate.ids
-        ):
+        if entry.score is not None and rows * entry.tokens_per_example < _USES_TO_LEARN_A_TOKEN * len(candidate.ids):
             notes.append((limit, entry.name))
     return [
         f"The {limit} is too small to train the vocabulary of {', '.join(names)}: a token was seen fewer than "

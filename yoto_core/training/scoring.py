@@ -64,9 +64,7 @@ class Scorer(ABC):
         mine = np.array(self._team.share(len(rows)), dtype=np.int64)
         size = self.study.config.eval.batch_size
         groups = [mine[start : start + size] for start in range(0, len(mine), size)]
-        shares = self._team.each(
-            lambda: [self._mark(model, candidate, rows, examples, group) for group in groups]
-        )
+        shares = self._team.each(lambda: [self._mark(model, candidate, rows, examples, group) for group in groups])
         parts = list(chain.from_iterable(shares))
         return Marks(
             {name: np.concatenate([part.scores[name] for part in parts]) for name in parts[0].scores},
@@ -77,9 +75,7 @@ class Scorer(ABC):
     def has_learned(self, scores: Scores) -> bool:
         sign, trivial = self.metric.sign, self.trivial.mean()
         needed = self.study.config.eval.min_progress * abs(self.metric.perfect - trivial)
-        return bool(sign * (scores.mean() - trivial) >= needed) and measurably_ahead(
-            sign * scores, sign * self.trivial
-        )
+        return bool(sign * (scores.mean() - trivial) >= needed) and measurably_ahead(sign * scores, sign * self.trivial)
 
     def costs(self, candidate: Candidate) -> dict[str, float]:
         """Figures to show beside the metrics, which do not depend on the model."""
@@ -105,25 +101,15 @@ class AnswerScorer(Scorer):
         answers = [example.answer for example in sample(dataset.train, 2_000)]
         numbers = sorted(filter(None, map(as_number, answers)), key=lambda number: number.value)
         guesses = [Counter(answers).most_common(1)[0][0], *map(str, numbers[len(numbers) // 2 :][:1]), "0"]
-        scores = (
-            np.array([self.metric.score(each.answer, guess) for each in dataset.validation])
-            for guess in guesses
-        )
+        scores = (np.array([self.metric.score(each.answer, guess) for each in dataset.validation]) for guess in guesses)
         return max(scores, key=lambda each: self.metric.sign * each.mean())
 
-    def _mark(
-        self, model: Model, candidate: Candidate, rows: Rows, examples: Sequence[Example], which: Ints
-    ) -> Marks:
+    def _mark(self, model: Model, candidate: Candidate, rows: Rows, examples: Sequence[Example], which: Ints) -> Marks:
         limit = int(rows.answer_lengths.max()) + _SPARE_TOKENS
         answers, written = decode(model, self._vocabulary, candidate, rows.take(which), limit)
         expected = [examples[index].answer for index in which.tolist()]
-        scores = {
-            each.name: np.array(list(map(each.score, expected, answers)))
-            for each in self.study.dataset.metrics
-        }
-        return Marks(
-            scores, answers, self._counter.decoding(candidate.index, rows.prompt_lengths[which], written)
-        )
+        scores = {each.name: np.array(list(map(each.score, expected, answers))) for each in self.study.dataset.metrics}
+        return Marks(scores, answers, self._counter.decoding(candidate.index, rows.prompt_lengths[which], written))
 
     def training_errors(self, piece: Piece, examples: Sequence[Example]) -> Scores:
         # Each guess had the right tokens before it. That is exact for exact match, and close for the rest.
@@ -153,9 +139,7 @@ class TextScorer(Scorer):
         return np.array([bits[span].sum() for span in spans]) / _sizes(dataset.validation).mean()
 
     @torch.no_grad()
-    def _mark(
-        self, model: Model, candidate: Candidate, rows: Rows, examples: Sequence[Example], which: Ints
-    ) -> Marks:
+    def _mark(self, model: Model, candidate: Candidate, rows: Rows, examples: Sequence[Example], which: Ints) -> Marks:
         rows = rows.take(which)
         nats = model(pack(self._vocabulary, rows, model.device))[0].cpu().double().numpy()
         bits_per_byte = nats / math.log(2) / _sizes(examples).mean()

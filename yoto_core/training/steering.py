@@ -26,9 +26,7 @@ class Steering:
         candidates = vocabulary.candidates
         alone = len(candidates) == 1
         self._selector: Selector = _Alone() if alone else create("selector", config.selector, config.plugins)
-        self._scheduler: Scheduler = (
-            _Alone() if alone else create("scheduler", config.scheduler, config.plugins)
-        )
+        self._scheduler: Scheduler = _Alone() if alone else create("scheduler", config.scheduler, config.plugins)
         self._selector_name = f"selector {config.selector!r}"
         self._scheduler_name = f"scheduler {config.scheduler!r}"
         self._protected = {each.index for each in candidates if each.name == config.baseline}
@@ -40,15 +38,8 @@ class Steering:
         with explaining(RunFailed, self._selector_name):
             shares = np.asarray(self._selector.shares(active.copy()), dtype=float)
             drawn = np.asarray(self._selector.draw(rows, active.copy(), random), dtype=np.int64)
-            if (
-                drawn.shape != (rows,)
-                or drawn.min() < 0
-                or not active[drawn].all()
-                or not np.isfinite(shares).all()
-            ):
-                raise RunFailed(
-                    f"{self._selector_name} must give finite shares, and an active candidate for each row"
-                )
+            if drawn.shape != (rows,) or drawn.min() < 0 or not active[drawn].all() or not np.isfinite(shares).all():
+                raise RunFailed(f"{self._selector_name} must give finite shares, and an active candidate for each row")
         return drawn, shares
 
     def observe_rows(self, outcomes: Outcomes) -> None:

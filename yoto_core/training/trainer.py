@@ -51,7 +51,6 @@ class Trainer:
         )
         self.ledger = Ledger(self.vocabulary, self.scorer)
         self._skipped_in_a_row = 0
-        self.average = self.learner.fork().model if config.eval.average else None
 
     @property
     def active(self) -> list[Candidate]:
@@ -74,28 +73,15 @@ class Trainer:
             except CandidateFailed as failure:
                 self._fail({failure.candidate: failure.reason})
         batches = np.arange(count).reshape(-1, size)
-        factors = [
-            rate_factor(step, self.part.steps, self._config.train.warmup)
-            for step in range(first_step, last_step + 1)
-        ]
         steps = []
-        for which, factor in zip(batches, factors):
-            steps.append(self.learner.step(rows, which, factor))
-            if self.average is not None:
-                with torch.no_grad():
-                    weight = max(
-                        1 / (first_step + len(steps) - 1), 1 / (self._config.eval.average * self.part.steps)
-                    )
-                    torch._foreach_lerp_(
-                        list(self.average.parameters()), list(self.learner.model.parameters()), weight
-                    )
+        for number, which in enumerate(batches, first_step):
+            steps.append(self.learner.step(rows, which, rate_factor(number, self.part.steps, self._config.train.warmup)))
+            self.learner.update_average(1 / max(1.0, min(number, self._config.eval.average * self.part.steps)))
         self.ledger.step = last_step
         self._count(rows, len(steps))
 
         applied = np.array(torch.stack([step.applied for step in steps]).tolist())
-        local = (
-            torch.cat([piece.row_losses for step in steps for piece in step.pieces]).cpu().double().numpy()
-        )
+        local = torch.cat([piece.row_losses for step in steps for piece in step.pieces]).cpu().double().numpy()
         losses = np.hstack(self._team.gather(local.reshape(len(steps), -1)))
         failures = self.learner.take_failures()
         for at in np.flatnonzero(applied).tolist():
@@ -107,12 +93,7 @@ class Trainer:
             )
         loss = float(losses[applied].mean()) if applied.any() else None
         self._emit(
-            Trained(
-                self.part.label,
-                last_step,
-                loss,
-                {each.name: float(shares[each.index]) for each in self.active},
-            )
+            Trained(self.part.label, last_step, loss, {each.name: float(shares[each.index]) for each in self.active})
         )
         self._fail(failures)
         self._explain_skips(rows, batches, applied, bool(failures))
@@ -135,9 +116,7 @@ class Trainer:
 
     def _errors(self, step: Step, numbers: Ints, failures: dict[str, str]) -> Floats:
         def own() -> Floats:
-            examples = (
-                self.study.dataset.train[index] for index in numbers[self._team.share(len(numbers))].tolist()
-            )
+            examples = (self.study.dataset.train[index] for index in numbers[self._team.share(len(numbers))].tolist())
             per_piece = [(piece, [next(examples) for _ in piece.batch.row_order]) for piece in step.pieces]
             return np.concatenate([self.scorer.training_errors(*pair) for pair in per_piece])
 
@@ -162,9 +141,7 @@ class Trainer:
             self.ledger.flops.training += int(self._counter.training(rows)[own].sum())
         culprits |= self.learner.take_failures()
         self._fail(culprits)
-        self._skipped_in_a_row = (
-            0 if culprits or explained or applied.any() else self._skipped_in_a_row + len(applied)
-        )
+        self._skipped_in_a_row = 0 if culprits or explained or applied.any() else self._skipped_in_a_row + len(applied)
         if self._skipped_in_a_row >= _MOST_SKIPPED_IN_A_ROW:
             raise self._diverged()
         if not culprits and not explained:
@@ -172,9 +149,7 @@ class Trainer:
             self._emit(Notice(self.part.label, text))
 
     def _diverged(self) -> Diverged:
-        return Diverged(
-            f"the model diverged by step {self.ledger.step}: lower train.rate and train.muon_rate"
-        )
+        return Diverged(f"the model diverged by step {self.ledger.step}: lower train.rate and train.muon_rate")
 
     def _fail(self, reasons: dict[str, str]) -> None:
         failed = [each for each in self.active if each.name in reasons]
@@ -209,15 +184,14 @@ class Trainer:
         finished = self.ledger.step == self.part.steps
         for each in self.active:
             between()
-            model = self.learner.model if finished or self.average is None else self.average
+            model = self.learner.model if finished else self.learner.average
             if finished and self._config.eval.fork and len(self.vocabulary.candidates) > 1:
                 model = self._forked(each)
             if marks := self._marks(model, each):
                 self.ledger.enter(each, marks)
         entries = [self.ledger.entries[each.index] for each in self.active]
         figures: list[Any] = [
-            {entry.name: getattr(entry, key) for entry in entries}
-            for key in ("metrics", "rows", "training_flops")
+            {entry.name: getattr(entry, key) for entry in entries} for key in ("metrics", "rows", "training_flops")
         ]
         self._emit(Evaluated(self.part.label, self.ledger.step, *figures))
         if not finished:
@@ -231,11 +205,7 @@ class Trainer:
         steps = max(1, round(self._config.eval.fork * self.part.steps))
         for step in range(steps):
             rows, _ = self._feed.rows(np.full(size, candidate.index), self.ledger.rows)
-            fork.step(
-                rows,
-                np.arange(size),
-                float(os.environ.get("FR", 0.3)) * min((step + 1) / 5, 1 - step / steps),
-            )
+            fork.step(rows, np.arange(size), float(os.environ.get("FR", 0.3)) * min((step + 1) / 5, 1 - step / steps))
             self._count(rows, 1)
         return fork.model
 

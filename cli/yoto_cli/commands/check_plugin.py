@@ -14,9 +14,7 @@ def command(name: str, assignments: tuple[str, ...]) -> None:
 
     findings = run_checks(name, options.settings_from({}, assignments, ""))
     for finding in findings:
-        terminal.say(
-            f"{'FAILED' if finding.problem else 'ok':7}{finding.check}", "red" if finding.problem else ""
-        )
+        terminal.say(f"{'FAILED' if finding.problem else 'ok':7}{finding.check}", "red" if finding.problem else "")
         if finding.problem:
             terminal.say(f"       {finding.problem}")
     if any(finding.problem for finding in findings):

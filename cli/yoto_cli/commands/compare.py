@@ -9,9 +9,7 @@ from yoto_cli import launching, options, tables, terminal
 @click.command("compare")
 @click.argument("run", type=options.PATH)
 @click.argument("sweep", type=options.PATH)
-@click.option(
-    "--out", type=options.PATH, help="A new folder for the comparison. By default, one under runs/."
-)
+@click.option("--out", type=options.PATH, help="A new folder for the comparison. By default, one under runs/.")
 @options.as_json
 def command(run: Path, sweep: Path, out: Path | None, as_json: bool) -> None:
     """Measure how well a run's ranking matches a sweep's."""

@@ -29,6 +29,4 @@ def command(as_json: bool) -> None:
     for each in listed:
         if each["disabled"] or each["error"]:
             each["summary"] = "switched off" if each["disabled"] else f"BROKEN: {each['error']}"
-    terminal.show_table(
-        Table(_COLUMNS, [[str(each[key]) for key in _COLUMNS] for each in listed], tuple(_COLUMNS))
-    )
+    terminal.show_table(Table(_COLUMNS, [[str(each[key]) for key in _COLUMNS] for each in listed], tuple(_COLUMNS)))

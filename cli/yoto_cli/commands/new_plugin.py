@@ -14,9 +14,7 @@ _KINDS = ["tokenizer", "selector", "scheduler", "task"]
 
 @click.command("new-plugin")
 @click.argument("name")
-@click.option(
-    "--kind", type=click.Choice(_KINDS, case_sensitive=False), default="tokenizer", show_default=True
-)
+@click.option("--kind", type=click.Choice(_KINDS, case_sensitive=False), default="tokenizer", show_default=True)
 def command(name: str, kind: str) -> None:
     """Write an installable package with a working example in the folder NAME."""
     from jinja2 import Environment, PackageLoader
@@ -25,9 +23,7 @@ def command(name: str, kind: str) -> None:
     from yoto_core.store.folder import new_folder
 
     if not re.fullmatch(r"[A-Za-z0-9]+([-_][A-Za-z0-9]+)*", name):
-        raise InputError(
-            f"a plugin's name is letters and digits, with single - or _ between them, not {name!r}"
-        )
+        raise InputError(f"a plugin's name is letters and digits, with single - or _ between them, not {name!r}")
     if name in fields_of(Config) or name in SECTIONS:
         raise InputError(f"{name!r} is the name of one of yoto's settings. Choose another")
     for each in registry().installed:
@@ -47,9 +43,7 @@ def command(name: str, kind: str) -> None:
     }
     with new_folder(Path(name)) as folder:
         for path, template in files.items():
-            text = templates.get_template(f"{template}.jinja").render(
-                name=name, kind=kind, module=module, title=title
-            )
+            text = templates.get_template(f"{template}.jinja").render(name=name, kind=kind, module=module, title=title)
             write_whole(folder / path, text)
     terminal.say(f"Wrote {name}/. The {kind} is in {name}/{module}/{kind}.py. Next:")
     terminal.say(f"  pip install -e ./{name} && yoto check-plugin {name}")

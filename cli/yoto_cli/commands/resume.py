@@ -12,9 +12,7 @@ from yoto_cli import launching, options
 @options.moved_data
 @options.device
 @options.jobs
-@click.option(
-    "--micro-batch", type=click.IntRange(1), help="Rows to train at once, after running out of memory."
-)
+@click.option("--micro-batch", type=click.IntRange(1), help="Rows to train at once, after running out of memory.")
 @options.as_json
 def command(folder: Path, as_json: bool, **given: Any) -> None:
     """Continue a run, a sweep or a verification that was stopped."""

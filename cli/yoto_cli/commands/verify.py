@@ -13,13 +13,7 @@ from yoto_cli import launching, options
 @options.models
 @options.moved_data
 def command(
-    run: Path,
-    top: int,
-    out: Path | None,
-    assignments: tuple[str, ...],
-    jobs: int,
-    as_json: bool,
-    **given: Any,
+    run: Path, top: int, out: Path | None, assignments: tuple[str, ...], jobs: int, as_json: bool, **given: Any
 ) -> None:
     """Train a run's leaders, and its baseline, from scratch."""
     files = options.take_files(given)
@@ -27,8 +21,6 @@ def command(
     folder = out or launching.fresh_folder("verify")
     launching.attend(
         folder,
-        lambda observers: yoto_core.verify(
-            run, folder, settings, top=top, files=files, jobs=jobs, observers=observers
-        ),
+        lambda observers: yoto_core.verify(run, folder, settings, top=top, files=files, jobs=jobs, observers=observers),
         as_json,
     )

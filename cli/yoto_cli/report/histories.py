@@ -60,9 +60,7 @@ def learning_curves(result: Result, events: Iterable[Event]) -> Figure:
 def shares(result: Result, events: Iterable[Event]) -> Figure:
     trained = [event for event in events if isinstance(event, Trained)]
     steps = [0, *(event.step for event in trained)]
-    layers = [
-        [100 * event.shares.get(name, 0.0) for event in (trained[0], *trained)] for name in result.order
-    ]
+    layers = [[100 * event.shares.get(name, 0.0) for event in (trained[0], *trained)] for name in result.order]
     figure, axes = style.new_axes(3.0)
     colours = [style.colour(place) for place in range(len(layers))]
     handles = axes.stackplot(

@@ -44,12 +44,7 @@ def write_report(folder: str | Path) -> Path:
         else:
             top, sections = _job_page(Folder(path))
         shown = [
-            (
-                each,
-                _saved(each.content, path / "figures", each.stem)
-                if isinstance(each.content, Figure)
-                else None,
-            )
+            (each, _saved(each.content, path / "figures", each.stem) if isinstance(each.content, Figure) else None)
             for each in sections
             if each.content
         ]
@@ -71,7 +66,10 @@ def _saved(figure: Figure, folder: Path, stem: str) -> str:
 def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     result, config = folder.result(), folder.config
     top = {
-        "context": f"{_KINDS[result.kind]} · task {config.task} · {len(result.ranking)} candidates · {config.model.size} model · {result.steps:,} steps",
+        "context": (
+            f"{_KINDS[result.kind]} · task {config.task} · {len(result.ranking)} candidates · {config.model.size} "
+            f"model · {result.steps:,} steps"
+        ),
         "headline": words.headline(result),
         "lines": [*words.explanations(result), words.cost(result)],
         "settings": tomli_w.dumps(config.to_dict()),
@@ -130,7 +128,9 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
 def _ranking_caption(result: Result) -> str:
     better = "Higher" if result.higher_is_better else "Lower"
     tokens = "" if result.metric == "bits_per_byte" else " Tokens are per example."
-    return f"{better} is better. Scores are from the validation set; the test set is scored once, for survivors.{tokens}"
+    return (
+        f"{better} is better. Scores are from the validation set; the test set is scored once, for survivors.{tokens}"
+    )
 
 
 def _metrics(result: Result) -> tables.Table:
@@ -144,27 +144,18 @@ def _metrics(result: Result) -> tables.Table:
         ]
         for entry in result.ranking
     ]
-    return tables.Table(
-        ["candidate", *result.directions, "at step", "rows", "training"], rows, ("candidate",)
-    )
+    return tables.Table(["candidate", *result.directions, "at step", "rows", "training"], rows, ("candidate",))
 
 
 def _mistakes(result: Result) -> tables.Table | None:
     def rows() -> Iterator[list[str]]:
         for entry in [entry for entry in result.ranking if entry.mistakes][:_CANDIDATES_WITH_MISTAKES]:
             for each in entry.mistakes[:3]:
-                yield [
-                    entry.name,
-                    each.prompt,
-                    each.expected,
-                    "(no answer)" if each.given is None else each.given,
-                ]
+                yield [entry.name, each.prompt, each.expected, "(no answer)" if each.given is None else each.given]
 
     found = list(rows())
     return (
-        tables.Table(
-            ["candidate", "prompt", "right answer", "model's answer"], found, ("candidate", "prompt")
-        )
+        tables.Table(["candidate", "prompt", "right answer", "model's answer"], found, ("candidate", "prompt"))
         if found
         else None
     )
@@ -174,7 +165,10 @@ def _comparison_page(comparison: Comparison) -> tuple[dict[str, Any], list[Secti
     spearman = words.number(comparison.agreement[comparison.metric].spearman)
     top = {
         "context": f"Comparison of a joint run with a sweep · {comparison.run.metric_label}",
-        "headline": f"The rankings agree at Spearman {spearman}, for {1 - comparison.flops_saved:.1%} of the sweep's training FLOPs",
+        "headline": (
+            f"The rankings agree at Spearman {spearman}, for {1 - comparison.flops_saved:.1%} of the sweep's "
+            "training FLOPs"
+        ),
         "lines": tables.findings(comparison),
     }
     maps = standings.heat_maps({"joint run": comparison.run, "trained alone": comparison.sweep})

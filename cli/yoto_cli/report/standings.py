@@ -62,18 +62,11 @@ def heat_maps(results: Mapping[str, Result]) -> Figure | None:
     wide = not first.higher_is_better and min(values) > 0 and max(values) > 8 * min(values)
     norm = (LogNorm if wide else Normalize)(min(values), max(values))
     figure = Figure(figsize=(1.8 + 2.6 * len(results), 0.9 + 0.32 * len(formats)))
-    for axes, (title, own) in zip(
-        figure.subplots(1, len(results), sharey=True, squeeze=False)[0], cells.items()
-    ):
+    for axes, (title, own) in zip(figure.subplots(1, len(results), sharey=True, squeeze=False)[0], cells.items()):
         grid = np.array(
-            [
-                [own[row, column][1] if (row, column) in own else np.nan for column in chunks]
-                for row in formats
-            ]
+            [[own[row, column][1] if (row, column) in own else np.nan for column in chunks] for row in formats]
         )
-        image = axes.imshow(
-            grid, cmap="Blues" if first.higher_is_better else "Blues_r", norm=norm, aspect="auto"
-        )
+        image = axes.imshow(grid, cmap="Blues" if first.higher_is_better else "Blues_r", norm=norm, aspect="auto")
         for (row, column), (entry, score) in own.items():
             dark = sum(np.ravel(image.to_rgba(np.array([score])))[:3]) < 1.7
             text = words.number(score) + ("†" if entry.pruned_at is not None else "")
@@ -111,10 +104,7 @@ def by_length(result: Result) -> Figure | None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="digits in the longest operand", ylabel=style.label(result.metric_label))
     style.log_if_wide(
-        axes,
-        "y",
-        [score for entry in result.ranking for score in entry.by_length.values()],
-        result.higher_is_better,
+        axes, "y", [score for entry in result.ranking for score in entry.by_length.values()], result.higher_is_better
     )
     style.legend(figure, handles, result.order)
     return figure
@@ -137,30 +127,22 @@ def quality_against_cost(result: Result) -> Figure | None:
     handles: list[Any] = []
     for place, point in enumerate(points.values()):
         handles += axes.plot(*point, "o", color=style.colour(place))
-    axes.plot(
-        *zip(*frontier), "o", markersize=11, markerfacecolor="none", color=style.INK, markeredgewidth=0.8
-    )
+    axes.plot(*zip(*frontier), "o", markersize=11, markerfacecolor="none", color=style.INK, markeredgewidth=0.8)
     axes.set(xlabel="training kFLOP a byte", ylabel=result.metric_label)
     style.legend(figure, handles, list(points))
     return figure
 
 
 def rank_against_rank(comparison: "Comparison") -> Figure:
-    both = {entry.name for entry, _ in _scored(comparison.run)} & {
-        entry.name for entry, _ in _scored(comparison.sweep)
-    }
-    run, sweep = (
-        [name for name in result.order if name in both] for result in (comparison.run, comparison.sweep)
-    )
+    both = {entry.name for entry, _ in _scored(comparison.run)} & {entry.name for entry, _ in _scored(comparison.sweep)}
+    run, sweep = ([name for name in result.order if name in both] for result in (comparison.run, comparison.sweep))
     side = max(3.6, 0.14 * len(run))
     figure, axes = style.new_axes(side, side + 1.3)
     axes.plot([1, len(run)], [1, len(run)], color=style.MUTED, linewidth=0.8, linestyle="--")
     for place, name in enumerate(sweep, 1):
         face = "white" if name in comparison.scored_at_cut else style.ACCENT
         axes.plot(run.index(name) + 1, place, "o", color=style.ACCENT, markerfacecolor=face)
-    axes.set_yticks(
-        range(1, len(sweep) + 1), [f"{style.label(name)}  {place}" for place, name in enumerate(sweep, 1)]
-    )
+    axes.set_yticks(range(1, len(sweep) + 1), [f"{style.label(name)}  {place}" for place, name in enumerate(sweep, 1)])
     axes.set_xticks(range(1, len(run) + 1, 1 + len(run) // 20))
     axes.set(xlabel="place in the joint run", ylabel="place when trained alone", ylim=(len(run) + 0.6, 0.4))
     axes.grid(color="#eef0f3")

@@ -37,9 +37,7 @@ class Fone(NumberTokenizer):
     def encode_number(self, number: Number) -> list[str]:
         profile, exponent = self.profile, number.exponent
         digits = _MINUS if number.negative else _PLUS
-        digits += number.integer.zfill(profile.integer_digits) + number.fraction.ljust(
-            profile.fraction_digits, "0"
-        )
+        digits += number.integer.zfill(profile.integer_digits) + number.fraction.ljust(profile.fraction_digits, "0")
         if profile.exponent_digits or exponent is not None:
             digits += _NO_EXPONENT if exponent is None else _MINUS if exponent < 0 else _PLUS
             digits += str(abs(exponent or 0)).zfill(profile.exponent_digits)
@@ -56,6 +54,4 @@ class Fone(NumberTokenizer):
         exponent = None
         if digits[end:] and digits[end] != _NO_EXPONENT:
             exponent = int(digits[end + 1 :]) * (-1 if digits[end] == _MINUS else 1)
-        return Number(
-            digits[0] == _MINUS, digits[1:point].lstrip("0") or "0", digits[point:end].rstrip("0"), exponent
-        )
+        return Number(digits[0] == _MINUS, digits[1:point].lstrip("0") or "0", digits[point:end].rstrip("0"), exponent)

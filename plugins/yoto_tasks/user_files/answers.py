@@ -14,12 +14,7 @@ def other_use_of_commas(examples: Sequence[Example]) -> str | None:
     """An answer such as `1,5`, which shows that commas here are decimal marks or separate a list."""
     with_commas = (answer for _, answer in examples if "," in answer)
     return next(
-        (
-            answer
-            for answer in with_commas
-            if _WITH_COMMAS.fullmatch(answer) and not _GROUPED.fullmatch(answer)
-        ),
-        None,
+        (answer for answer in with_commas if _WITH_COMMAS.fullmatch(answer) and not _GROUPED.fullmatch(answer)), None
     )
 
 
@@ -41,7 +36,6 @@ def have_fractions(examples: Sequence[Example]) -> bool:
     """Whether the answers are mostly numbers, and some are not whole. `29.00` is whole."""
     numbers = [number for _, answer in examples if (number := as_number(answer))]
     fractional = (
-        each.fraction.strip("0") or (each.exponent and each.value != each.value.to_integral_value())
-        for each in numbers
+        each.fraction.strip("0") or (each.exponent and each.value != each.value.to_integral_value()) for each in numbers
     )
     return 2 * len(numbers) > len(examples) and any(fractional)

@@ -58,9 +58,7 @@ class Reader:
                 )
             if self.path.is_dir() or self.path.is_file():
                 return self.path.read_text("utf-8-sig").split("\n")
-            raise InputError(
-                f"{self.path} is a pipe or a device. Save it to a file, so that the run can be resumed"
-            )
+            raise InputError(f"{self.path} is a pipe or a device. Save it to a file, so that the run can be resumed")
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None
         except UnicodeDecodeError as error:
@@ -68,9 +66,7 @@ class Reader:
             raise self._error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
 
     def _rows(self, lines: list[str]) -> Iterator[_Row]:
-        top = [at for at, line in enumerate(lines[:10_000]) if line.strip(" " + _DELIMITERS)][
-            : _MOST_TITLE_LINES + 1
-        ]
+        top = [at for at, line in enumerate(lines[:10_000]) if line.strip(" " + _DELIMITERS)][: _MOST_TITLE_LINES + 1]
         suffix = self.path.suffix.lower()
         if top and re.match(r"\s*\[\s*(\{|$)", lines[top[0]]):
             raise InputError(f"{self.path} is one JSON list. yoto reads JSON Lines: one object on each line")
@@ -81,9 +77,7 @@ class Reader:
         for at, delimiter, fields in headers:
             if self._pair(fields):
                 return self._table_rows(lines, self._past_title(top, at), delimiter, fields)
-        widest = max(
-            (fields for _, _, fields in headers), key=lambda fields: sum(map(bool, fields)), default=[]
-        )
+        widest = max((fields for _, _, fields in headers), key=lambda fields: sum(map(bool, fields)), default=[])
         named = suffix in (".csv", ".tsv") or self.prompt_field or self.answer_field
         sums = [at for at in top if all(part.strip("= ") for part in lines[at].rpartition("=")[::2])]
         if len(widest) > 1 and (named or not sums or re.search(r"=[,;]|=\t\S", lines[sums[0]])):
@@ -98,8 +92,7 @@ class Reader:
     @staticmethod
     def _cells(line: str, delimiter: str) -> list[str]:
         return [
-            cell.strip()
-            for cell in next(csv.reader([line[:LONGEST_ROW]], delimiter=delimiter, skipinitialspace=True))
+            cell.strip() for cell in next(csv.reader([line[:LONGEST_ROW]], delimiter=delimiter, skipinitialspace=True))
         ]
 
     def _pair(self, fields: Iterable[str]) -> tuple[str, str] | None:
@@ -110,9 +103,7 @@ class Reader:
             (self.prompt_field.lower() or prompt, self.answer_field.lower() or answer)
             for prompt, answer in _FIELD_PAIRS
         ]
-        found = list(
-            dict.fromkeys(pair for pair in wanted if set(pair) <= set(folded) and pair[0] != pair[1])
-        )
+        found = list(dict.fromkeys(pair for pair in wanted if set(pair) <= set(folded) and pair[0] != pair[1]))
         if not found:
             return None
         if len(found) > 1 or any(folded.count(name) > 1 for name in found[0]):
@@ -121,7 +112,8 @@ class Reader:
 
     def _unknown_fields(self, fields: Iterable[str]) -> InputError:
         return InputError(
-            f"{self.path} has the fields {', '.join(map(repr, fields))[:500]}, and it is not clear which are the prompt and "
+            f"{self.path} has the fields {', '.join(map(repr, fields))[:500]}, and it is not clear which are "
+            "the prompt and "
             "the answer. Name them with --set file.prompt_field=NAME --set file.answer_field=NAME, or add a header"
         )
 
@@ -154,8 +146,7 @@ class Reader:
                 if len(pairs) == 1:
                     raise self._unknown_fields(fields)
                 raise self._error(
-                    number,
-                    f"the prompt or the answer is missing; the fields are {', '.join(map(repr, fields))}",
+                    number, f"the prompt or the answer is missing; the fields are {', '.join(map(repr, fields))}"
                 )
             yield _Row(number, *(self._text(record[field], field, number) for field in pair))
 
@@ -169,9 +160,7 @@ class Reader:
     def _table_rows(self, lines: list[str], header: int, delimiter: str, fields: list[str]) -> Iterator[_Row]:
         prompt, answer = map(fields.index, self._pair(fields) or ())
         width = max(at for at, field in enumerate(fields, 1) if field)
-        reader = csv.reader(
-            (line + "\n" for line in lines[header + 1 :]), delimiter=delimiter, skipinitialspace=True
-        )
+        reader = csv.reader((line + "\n" for line in lines[header + 1 :]), delimiter=delimiter, skipinitialspace=True)
         number = header + 2
         try:
             for cells in reader:
@@ -182,9 +171,7 @@ class Reader:
                     )
                 if "".join(cells).strip():
                     if len(cells) <= max(prompt, answer):
-                        raise self._error(
-                            number, "there are fewer fields than in the header, or a quote is not closed"
-                        )
+                        raise self._error(number, "there are fewer fields than in the header, or a quote is not closed")
                     yield _Row(number, cells[prompt], cells[answer])
                 number = header + 2 + reader.line_num
         except csv.Error as error:

@@ -27,11 +27,7 @@ def _without(examples: Sequence[Example], others: Sequence[Example]) -> list[Exa
 
 
 def split(
-    train: Sequence[Example],
-    given: dict[str, list[Example]],
-    sizes: dict[str, int],
-    seed: int,
-    notes: list[str],
+    train: Sequence[Example], given: dict[str, list[Example]], sizes: dict[str, int], seed: int, notes: list[str]
 ) -> tuple[list[Example], list[Example], list[Example]]:
     """`given` holds the user's own "test" and "validation" sets; what it lacks is taken from `train`."""
     random = Random(seed)
@@ -43,20 +39,17 @@ def split(
         kept = _without(train, examples)
         if len(kept) < len(train):
             shared = len(sets[name]) - len(_without(sets[name], train))
-            notes.append(
-                f"{shared:,} {name} rows are also in the training data, and were dropped from training."
-            )
+            notes.append(f"{shared:,} {name} rows are also in the training data, and were dropped from training.")
         train = kept
     if len(sets) == 2:
         apart = _without(sets["validation"], sets["test"])
         if shared := len(sets["validation"]) - len(apart):
-            notes.append(
-                f"{shared:,} test rows are also in the validation data, and were dropped from validation."
-            )
+            notes.append(f"{shared:,} test rows are also in the validation data, and were dropped from validation.")
         sets["validation"] = apart
     if len(sets.get("validation", ())) > sizes["validation"]:
         notes.append(
-            f"{sizes['validation']:,} of the {len(sets['validation']):,} validation rows are used; file.validation_size sets that."
+            f"{sizes['validation']:,} of the {len(sets['validation']):,} validation rows are used; "
+            "file.validation_size sets that."
         )
         sets["validation"] = sets["validation"][: sizes["validation"]]
 
@@ -69,7 +62,8 @@ def split(
     validation, test = sets["validation"], sets["test"]
     if min(len(validation), len(pool)) < FEWEST_TO_VALIDATE:
         raise InputError(
-            f"too few rows to rank on: there are {len(pool):,} different problems to train on and {len(validation):,} to "
+            f"too few rows to rank on: there are {len(pool):,} different problems to train on and "
+            f"{len(validation):,} to "
             f"validate on, and each needs at least {FEWEST_TO_VALIDATE}. A ranking to trust needs thousands of rows"
         )
     if len(validation) < _ENOUGH_TO_VALIDATE:

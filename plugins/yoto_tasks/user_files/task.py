@@ -33,7 +33,8 @@ class UserFiles(Task):
         odd = other_use_of_commas([example for examples in sets.values() for example in examples])
         if odd:
             notes.append(
-                f"Answers with commas are scored as text, because {odd!r} is not grouped in thousands. If they are decimals, write them with a point."
+                f"Answers with commas are scored as text, because {odd!r} is not grouped in thousands. If "
+                "they are decimals, write them with a point."
             )
         sets = {
             name: [Example(prompt, tidied(answer, not odd)) for prompt, answer in examples]

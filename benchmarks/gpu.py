@@ -1,0 +1,95 @@
+"""Checks a CUDA card against the CPU, runs every selector, resumes, and measures speed. Exits 1 on a failed check.
+
+With --device cpu it runs the same steps, at a small size, as a check of this script.
+"""
+
+import json
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+import step
+import yoto_core
+
+H100_BF16_PEAK = 989e12
+SHORT = {"preset": "cpu", "train.steps": 200, "eval.times": 2, "addition.max_digits": 3, "addition.train_size": 5000}
+
+
+class StopHalfway(yoto_core.Observer):
+    def on_event(self, event):
+        if isinstance(event, yoto_core.Trained) and event.step == SHORT["train.steps"] // 2:
+            signal.raise_signal(signal.SIGTERM)
+
+
+class Losses(yoto_core.Observer):
+    def __init__(self):
+        self.values = []
+
+    def on_event(self, event):
+        if isinstance(event, yoto_core.Trained):
+            self.values.append(event.loss)
+
+
+def losses(job, *arguments):
+    watcher = Losses()
+    result = job(*arguments, observers=[watcher])
+    return watcher.values, result
+
+
+def checks(folder, device):
+    first_steps = SHORT | {"train.steps": 10, "train.sync_every": 1, "selector": "uniform", "eval.times": 1}
+    reference, _ = losses(yoto_core.run, folder / "cpu", first_steps | {"device": "cpu"})
+    for precision, tolerance in (("fp32", 0.01), ("bf16", 0.05)):
+        found, _ = losses(
+            yoto_core.run, folder / precision, first_steps | {"device": device, "train.precision": precision}
+        )
+        yield (
+            f"{precision} losses follow the CPU's",
+            max(abs(ours / cpu - 1) for ours, cpu in zip(found, reference)) < tolerance,
+        )
+    for selector in ("uniform", "bo", "gumbel"):
+        unbroken, result = losses(yoto_core.run, folder / selector, SHORT | {"device": device, "selector": selector})
+        sound = all(entry.score is not None for entry in result.ranking)
+        yield f"{selector} trains all 13 candidates, xVal too", sound and unbroken[-1] < 0.8 * unbroken[0]
+    try:
+        yoto_core.run(folder / "broken", SHORT | {"device": device}, observers=[StopHalfway()])
+        yield "a run stops when asked", False
+    except yoto_core.Interrupted:
+        resumed, _ = losses(yoto_core.resume, folder / "broken")
+        yield (
+            "a resumed run follows an unbroken one",
+            len(resumed) == len(unbroken) and abs(resumed[-1] / unbroken[-1] - 1) < 0.1,
+        )
+
+
+@click.command()
+@click.option("--device", default="cuda", show_default=True)
+def main(device):
+    began, passed = time.monotonic(), True
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, good in checks(Path(folder), device):
+                click.echo(f"{'ok' if good else 'FAILED':7}{name}")
+                passed &= good
+    except yoto_core.YotoError as error:
+        raise click.ClickException(str(error)) from None
+    large = {"model.size": "104M", "train.batch_size": 1024} if device != "cpu" else {}
+    for compiled in (False, True)[: 1 + bool(large)]:
+        found = step.measure(large | {"device": device, "train.optimizer": "adamw"}, 3, 8, ["padded"], compiled)
+        figures = {
+            "train.compile": compiled,
+            "speedup_over_padded": round(found["milliseconds"]["padded"] / found["milliseconds"]["yoto"], 2),
+            "share_of_measured_peak": round(found["flops_per_second"] / found["peak_flops_per_second"]["mm"], 3),
+            "share_of_h100_peak": round(found["flops_per_second"] / H100_BF16_PEAK, 3),
+        }
+        click.echo(json.dumps(figures | found))
+    click.echo(f"took {time.monotonic() - began:.0f} s")
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
