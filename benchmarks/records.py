@@ -7,6 +7,7 @@ from pathlib import Path
 import attrs
 
 import yoto_core
+from yoto_core.factory import table_name
 from yoto_core.store.files import content_hash
 
 HERE = Path(__file__).parent
@@ -20,9 +21,11 @@ def deciding_settings(kind, config):
     task = dict(config.plugins[config.task])
     if task.get("data"):
         task["data"] = content_hash(Path(task["data"]))
+    tables = set(map(table_name, config.tokenizers))
     settings = {
         "task": {"name": config.task, "seed": config.data_seed, **task},
         "tokenizers": config.tokenizers,
+        "tokenizer_settings": {table: config.plugins[table] for table in sorted(tables & config.plugins.keys())},
         "seeds": config.seed_list,
         "model": attrs.asdict(config.model.shape),
         "train": train,

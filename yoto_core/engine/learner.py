@@ -109,7 +109,11 @@ class Learner:
         return fork
 
     def tensors(self) -> dict[str, Tensor]:
-        parts = {"model": self.model.state_dict(), "average": self.average.state_dict(), "optimizer": self.optimizer.state}
+        parts = {
+            "model": self.model.state_dict(),
+            "average": self.average.state_dict(),
+            "optimizer": self.optimizer.state,
+        }
         return {f"{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:

@@ -75,7 +75,9 @@ class Trainer:
         batches = np.arange(count).reshape(-1, size)
         steps = []
         for number, which in enumerate(batches, first_step):
-            steps.append(self.learner.step(rows, which, rate_factor(number, self.part.steps, self._config.train.warmup)))
+            steps.append(
+                self.learner.step(rows, which, rate_factor(number, self.part.steps, self._config.train.warmup))
+            )
             self.learner.update_average(1 / max(1.0, min(number, self._config.eval.average * self.part.steps)))
         self.ledger.step = last_step
         self._count(rows, len(steps))
