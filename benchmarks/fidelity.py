@@ -53,7 +53,9 @@ def ways_of_ranking(name, sweep):
         if pair not in (("gumbel", "sha"), ("uniform", "none")):
             ways[" + ".join(pair)] = [run("-".join(pair), 0, dict(zip(("selector", "scheduler"), pair)))]
     ways["13 short runs"] = [peers.short_runs(f"{name}/short-{seed}", settings, seed, budget) for seed in PEER_SEEDS]
-    ways["Optuna's halving"] = [peers.optuna_halving(f"{name}/optuna-{seed}", settings, seed, budget) for seed in PEER_SEEDS]
+    ways["Optuna's halving"] = [
+        peers.optuna_halving(f"{name}/optuna-{seed}", settings, seed, budget) for seed in PEER_SEEDS
+    ]
     ways["the paper's settings"] = [run("paper", 0, peers.literal_paper(steps))]
     return ways
 

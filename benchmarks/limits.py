@@ -83,7 +83,7 @@ def gigabyte_of_text(scratch):
 
 
 def ten_times_the_length(scratch):
-    """Resident memory at each tenth of a run of ten times the usual steps."""
+    """Resident memory at each tenth of a run of ten times the usual steps, with smaller batches to save time."""
     steps, megabytes = 10 * yoto_core.load_config({"preset": "cpu"}).train.steps, []
 
     class Watcher(yoto_core.Observer):
@@ -91,7 +91,11 @@ def ten_times_the_length(scratch):
             if isinstance(event, yoto_core.Trained) and event.step % (steps // 10) == 0:
                 megabytes.append(psutil.Process().memory_info().rss // 2**20)
 
-    yoto_core.run(scratch / "run", {"preset": "cpu", "device": "cpu", "train.steps": steps}, observers=[Watcher()])
+    yoto_core.run(
+        scratch / "run",
+        {"preset": "cpu", "device": "cpu", "train.steps": steps, "train.batch_size": 32},
+        observers=[Watcher()],
+    )
     return {"megabytes": megabytes}
 
 

@@ -70,7 +70,7 @@ def literal_paper(steps):
     settings["sha.first_budget"] = round(
         settings["sha.first_budget"] * shorter * ours.train.batch_size / paper.train.batch_size
     )
-    return settings | {"train.steps": steps, "eval.times": paper.eval.times, "eval.average": 0.0, "eval.fork": 0.0}
+    return settings | {"train.steps": steps, "eval.times": paper.eval.times, "eval.average": 0.0}
 
 
 def free_guesses(names, count=2000):

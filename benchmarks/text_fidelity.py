@@ -47,9 +47,13 @@ def report(name, path, jobs):
     settings = {"task": "text", "data": path}
     sweep = records.job(f"{name}/sweep", "sweep", settings | {"seeds": len(SEEDS), "eval.times": 1}, jobs)
     ways = {
-        "**the default**": [records.job(f"{name}/default-{seed}", "run", settings | {"seed": seed}) for seed in SEEDS]
+        "**uniform + none**": [
+            records.job(f"{name}/uniform-none-{seed}", "run", settings | {"seed": seed}) for seed in SEEDS
+        ]
     }
-    budget = share(ways["**the default**"], sweep)
+    budget = share(ways["**uniform + none**"], sweep)
+    pruning = {"selector": "gumbel", "scheduler": "sha", "eval.times": 10}
+    ways["gumbel + sha"] = [records.job(f"{name}/gumbel-sha-0", "run", settings | pruning)]
     ways["short runs"] = [peers.short_runs(f"{name}/short-{seed}", settings, seed, budget) for seed in SEEDS]
     rows = [
         [

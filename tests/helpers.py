@@ -37,6 +37,7 @@ EASY = TINY | {
     "checkpoint.times": 6,
     "file.validation_size": 100,
     "file.test_size": 50,
+    "sha.last_cut": 0.65,
 }
 
 

@@ -20,7 +20,7 @@ CUTTING = tiny() | {
     "train.muon_rate": 0.003,
     "sha.wait": False,
     "sha.survivors": 1,
-    "sha.first_cut": 0.0,
+    "sha.last_cut": 0.0,
     "metric": "invalid_rate",
 }
 

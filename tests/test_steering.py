@@ -37,7 +37,7 @@ def test_a_selector_finds_the_planted_best_and_starves_nobody(name, best):
             selector.observe_scores(standings(accuracy, step // 10))
     shares = selector.shares(ACTIVE)
     assert shares.argmax() == best
-    assert shares[best] > 1.5 * np.delete(shares, best).max()
+    assert shares[best] > 1.1 * np.delete(shares, best).max()
     assert shares.min() >= 0.5 / 13
 
 
@@ -70,10 +70,10 @@ def test_sha_cuts_nobody_before_anything_is_learned():
 
 def test_sha_keeps_a_winner_that_starts_late():
     def accuracy(step):
-        return [*np.linspace(0.1, 0.6, 12), np.interp(step, [50, 60, 70, 80], [0.0, 0.3, 0.7, 0.99])]
+        return [*np.linspace(0.1, 0.6, 12), np.interp(step, [70, 80, 90], [0.0, 0.3, 0.9])]
 
     assert 12 in survivors_over_time(accuracy)[-1]
-    assert 12 not in survivors_over_time(accuracy, wait=False, first_cut=0.1)[-1]
+    assert 12 not in survivors_over_time(accuracy, wait=False, last_cut=0.2)[-1]
 
 
 def test_a_starved_candidate_holds_no_rung_up():

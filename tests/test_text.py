@@ -39,7 +39,7 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def text_run(corpus):
-    yoto_core.run(corpus.parent / "run", SMALL | {"data": corpus, "train.steps": 80, "eval.fork": 0})
+    yoto_core.run(corpus.parent / "run", SMALL | {"data": corpus, "train.steps": 80})
     return corpus.parent / "run"
 
 

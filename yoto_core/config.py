@@ -42,7 +42,7 @@ class ModelSettings:
 
 @frozen
 class TrainSettings:
-    steps: int = setting(1700, "length of a joint run", at_least=1)
+    steps: int = setting(1800, "length of a joint run", at_least=1)
     alone_steps: int = setting(1000, "length of each model of a sweep or a verification", at_least=1)
     batch_size: int = setting(128, "rows a step", at_least=1)
     optimizer: str = setting("muon", "for the blocks; the rest use AdamW", choices=["muon", "adamw"])
@@ -65,8 +65,9 @@ class TrainSettings:
 class EvalSettings:
     times: int = setting(10, "evaluations in a run, evenly spaced", at_least=1)
     batch_size: int = setting(1000, "problems decoded at once", at_least=1)
-    average: float = setting(0.02, "share of the run over which weights are averaged", at_least=0, at_most=1)
-    fork: float = setting(0.0, "share of the run that each candidate trains on a copy", at_least=0, at_most=1)
+    average: float = setting(
+        0.02, "share of the run over which weights are averaged for scores before the end", at_least=0, at_most=1
+    )
     min_progress: float = setting(
         0.1, "share of the way from a trivial score to a perfect one that counts as learning", at_least=0, at_most=1
     )

@@ -25,7 +25,7 @@ _TOP_LEVEL = [name for name in fields_of(Config) if name not in SECTIONS and nam
 def load_config(settings: Mapping[str, Any] | None = None, file: str | Path | None = None) -> Config:
     """`settings` has dotted keys, such as {"selector": "bo", "train.steps": 500}, and wins over `file`."""
     overrides = _nested(settings or {})
-    from_file = read_toml(Path(file)) if file else {}
+    from_file = _for_size_in(overrides, read_toml(Path(file))) if file else {}
     chosen = _merged(from_file, overrides)
     preset = chosen.get("preset") or _default_preset(str(chosen.get("device", "auto")))
     base = preset_tables(preset)
@@ -53,11 +53,15 @@ def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
     overrides = _nested(settings)
     for key in overrides.keys() - {*SECTIONS, "seed", "seeds", "device", "threads"}:
         raise InputError(f"{key} cannot be changed here: only seeds, the device and {', '.join(SECTIONS)} settings can")
-    tables = config.to_dict()
-    if "size" in overrides.get("model", {}):
-        # What was set or settled for the old size would override the new one.
-        tables |= {"model": {}, "threads": 0, "train": tables["train"] | {"sync_every": 0}}
-    return from_tables(_merged(tables, overrides))
+    return from_tables(_merged(_for_size_in(overrides, config.to_dict()), overrides))
+
+
+def _for_size_in(overrides: Tables, tables: Tables) -> Tables:
+    """What was set or settled for one model size would spoil another that is named over it."""
+    old, new = (each["model"] if isinstance(each.get("model"), dict) else {} for each in (tables, overrides))
+    if "size" not in old or new.get("size", old["size"]) == old["size"]:
+        return tables
+    return _merged(tables | {"model": {}, "threads": 0}, {"train": {"sync_every": 0}})
 
 
 def _with_data_in_table(tables: Tables, task: str) -> Tables:

@@ -65,11 +65,11 @@ class Display(Observer):
         self._done[event.part] = event.step
         if self._job.kind == "run":
             self._shares = event.shares
+            # A new seed starts with everyone back in.
+            self._fates = {name: fate for name, fate in self._fates.items() if name not in event.shares}
         else:
             finished = event.step == self._job.steps[event.part]
             self._fates |= dict.fromkeys(event.shares, "" if finished else f"training, step {event.step:,}")
-        if self._job.kind == "run":
-            self._fates = {name: fate for name, fate in self._fates.items() if name not in event.shares}
         if not self._began and not event.replayed:
             self._began = time.monotonic(), sum(self._done.values())
 

@@ -13,8 +13,8 @@ from yoto_core import Scheduler, Standings, State, measurably_ahead, setting
 class SuccessiveHalving(Scheduler):
     eta: float = setting(3.0, "a rung keeps one candidate in this many", at_least=1.1)
     survivors: int = setting(2, "candidates that the last rung keeps", at_least=1)
-    first_cut: float = setting(0.6, "share of the run before the first rung", at_least=0, at_most=1)
-    last_cut: float = setting(0.8, "share of the run before the last rung", at_least=0, at_most=1)
+    last_cut: float = setting(0.9, "share of the run before the last rung", at_least=0, at_most=1)
+    gap: float = setting(0.1, "share of the run between rungs", at_least=0, at_most=1)
     first_budget: int = setting(0, "mean rows a candidate before the first rung; times eta each rung", at_least=0)
     wait: bool = setting(True, "cut only those measurably behind, and only once something is learned")
     confidence: float = setting(0.99, "of the paired test that a candidate is behind", at_least=0.5, at_most=0.99999)
@@ -49,10 +49,10 @@ class SuccessiveHalving(Scheduler):
 
     def _is_due(self, standings: Standings, rungs: int) -> bool:
         rung = self._rungs_judged
-        times = np.linspace(self.first_cut, max(self.first_cut, self.last_cut), rungs)
+        time = self.last_cut - self.gap * (rungs - 1 - rung)
         # The mean, so that a candidate whom the selector starves holds nobody up.
         rows = np.mean(list(standings.rows.values()))
-        on_time = standings.step + 1 > times[rung] * standings.total_steps
+        on_time = standings.step + 1 > time * standings.total_steps
         return bool(on_time and rows >= self.first_budget * self.eta**rung)
 
     def _is_beaten(self, index: int, last_kept: int, standings: Standings, previous: dict[int, float]) -> bool:

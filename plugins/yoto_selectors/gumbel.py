@@ -18,7 +18,7 @@ _ERROR_STRIDE = 5
 class Gumbel(Selector):
     signal: str = setting("error", "a row's error by the ranking metric, or its loss", choices=["error", "loss"])
     rate: float = setting(0.01, "Adam's learning rate for the logits", above=0)
-    floor: float = setting(0.5, "share of the rows spread evenly", at_least=0, at_most=1)
+    floor: float = setting(0.8, "share of the rows spread evenly", at_least=0, at_most=1)
     entropy: float = setting(0.1, "weight of the bonus for even shares", at_least=0)
     start_temperature: float = setting(2.0, "temperature at the start", above=0)
     end_temperature: float = setting(0.5, "temperature after annealing", above=0)

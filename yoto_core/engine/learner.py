@@ -103,11 +103,6 @@ class Learner:
                 return False
         return True
 
-    def fork(self) -> "Learner":
-        fork = Learner(copy.deepcopy(self.model), self._vocabulary, self._settings, self._team)
-        fork.optimizer.restore(self.optimizer.state)
-        return fork
-
     def tensors(self) -> dict[str, Tensor]:
         parts = {
             "model": self.model.state_dict(),

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -75,11 +76,9 @@ def train_in_workers(
 
 
 def _send(pipe: Connection, message: object) -> None:
-    try:  # noqa: SIM105
+    # If the worker has gone, the next read shows it.
+    with suppress(OSError):
         pipe.send(message)
-    except OSError:
-        # The worker has gone, which the next read shows.
-        pass
 
 
 def _die_with_parent() -> None:

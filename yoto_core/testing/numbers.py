@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 
 import hypothesis
 from hypothesis import strategies
@@ -58,14 +58,14 @@ def smallest_failure(problem_with: Callable[[str], str | None]) -> str | None:
             return f"raised {describe(error)}"
 
     failing = [number for number in map(Number.parse, EDGES) if problem(number)]
-    set_hypothesis_home_dir(Path(tempfile.gettempdir()) / "yoto-hypothesis")
     settings = hypothesis.settings(max_examples=60, derandomize=True, database=None, deadline=None)
-    try:
-        failing.append(hypothesis.find(numbers(), lambda number: bool(problem(number)), settings=settings))
-    except NoSuchExample:
-        pass
-    finally:
-        set_hypothesis_home_dir(None)
+    # hypothesis would otherwise leave a folder of caches wherever this is called.
+    with tempfile.TemporaryDirectory() as home, suppress(NoSuchExample):
+        set_hypothesis_home_dir(home)
+        try:
+            failing.append(hypothesis.find(numbers(), lambda number: bool(problem(number)), settings=settings))
+        finally:
+            set_hypothesis_home_dir(None)
     if not failing:
         return None
     smallest = min(failing, key=lambda number: (len(str(number)), abs(number.value)))

@@ -15,6 +15,7 @@ from yoto_core.selector import Mask
 from yoto_core.training.scoring import Marks, Scorer
 
 _MISTAKES_KEPT = 5
+_FEWEST_OF_A_LENGTH = 5
 
 
 class Ledger:
@@ -59,7 +60,8 @@ class Ledger:
             entry.flops_to_ceiling = None
         elif entry.flops_to_ceiling is None:
             entry.flops_to_ceiling = entry.training_flops
-        lengths = np.unique(self._lengths[self._lengths > 0])
+        lengths, counts = np.unique(self._lengths[self._lengths > 0], return_counts=True)
+        lengths = lengths[counts >= _FEWEST_OF_A_LENGTH]
         entry.by_length = {str(length): float(scores[self._lengths == length].mean()) for length in lengths}
         wrong = np.flatnonzero(scores != metric.perfect)[:_MISTAKES_KEPT].tolist() if marks.answers else []
         entry.mistakes = [

@@ -27,11 +27,9 @@ Emit = Callable[[Event], None]
 
 
 def marks(total: int, times: int) -> set[int]:
-    return (
-        {-(-total * turn // times) for turn in range(1, min(times, total) + 1)}
-        if times < total
-        else {*range(1, total + 1)}
-    )
+    """Evenly spaced steps, the last among them."""
+    times = min(times, total)
+    return {-(-total * turn // times) for turn in range(1, times + 1)}
 
 
 @contextmanager

@@ -187,8 +187,6 @@ class Trainer:
         for each in self.active:
             between()
             model = self.learner.model if finished else self.learner.average
-            if finished and self._config.eval.fork and len(self.vocabulary.candidates) > 1:
-                model = self._forked(each)
             if marks := self._marks(model, each):
                 self.ledger.enter(each, marks)
         entries = [self.ledger.entries[each.index] for each in self.active]
@@ -199,17 +197,6 @@ class Trainer:
         if not finished:
             for index, reason in self._steering.judge(self.ledger.standings(self.part.steps)).items():
                 self._drop(self.vocabulary.candidates[index], reason, failed=False)
-
-    def _forked(self, candidate: Candidate) -> Model:
-        import os
-
-        fork, size = self.learner.fork(), self._config.train.batch_size
-        steps = max(1, round(self._config.eval.fork * self.part.steps))
-        for step in range(steps):
-            rows, _ = self._feed.rows(np.full(size, candidate.index), self.ledger.rows)
-            fork.step(rows, np.arange(size), float(os.environ.get("FR", 0.3)) * min((step + 1) / 5, 1 - step / steps))
-            self._count(rows, 1)
-        return fork.model
 
     def test(self, between: Callable[[], None]) -> None:
         """Once, at the end, and for the survivors only: no choice depends on it."""

@@ -116,7 +116,7 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         ),
         Section(
             "By operand length",
-            "On the validation set. Short operands have few problems, so their points are noisy.",
+            "On the validation set. Lengths with very few problems are left out.",
             standings.by_length(result),
             "by-length",
         ),
