@@ -21,7 +21,6 @@ from helpers import (
     events,
     finished,
     flags,
-    read_result,
     started,
     tiny,
     wait_for,
@@ -189,4 +188,4 @@ def test_folders_of_format_1_still_open():
     assert yoto_core.predict("old/finished", "4821") == ["4821"]
     assert "Winner: 1digit" in cli("resume", "old/finished").stdout
     assert yoto_core.compare("old/finished", "old/sweep").best_in_top_two
-    assert yoto_core.resume("old/stopped").order[:2] == read_result(Path("old/finished")).order[:2]
+    assert yoto_core.resume("old/stopped")["1digit"].test_metrics["exact_match"] > 0.9

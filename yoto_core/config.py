@@ -63,7 +63,7 @@ class TrainSettings:
 
 @frozen
 class EvalSettings:
-    times: int = setting(10, "evaluations in a run, evenly spaced", at_least=1)
+    times: int = setting(10, "evaluations in a run, evenly spaced", at_least=1, at_most=100_000)
     batch_size: int = setting(1000, "problems decoded at once", at_least=1)
     average: float = setting(
         0.02, "share of the run over which weights are averaged for scores before the end", at_least=0, at_most=1
@@ -75,7 +75,7 @@ class EvalSettings:
 
 @frozen
 class CheckpointSettings:
-    times: int = setting(10, "least number of checkpoints in a run", at_least=1)
+    times: int = setting(10, "least number of checkpoints in a run", at_least=1, at_most=100_000)
     minutes: float = setting(10.0, "longest time between checkpoints", above=0)
 
 

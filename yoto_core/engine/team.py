@@ -1,5 +1,6 @@
 """The processes that train one model together: one, unless torchrun started more."""
 
+import atexit
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -29,6 +30,7 @@ class Team:
         if not distributed.is_initialized():
             backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
             distributed.init_process_group(backend, timeout=_PATIENCE)
+            atexit.register(distributed.destroy_process_group)
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     @property

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from heapq import merge
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +96,8 @@ class _Loop:
         evaluations = marks(total, config.eval.times)
         saves = evaluations | marks(total, config.checkpoint.times)
         self._restore()
-        for step in sorted(saves.union(range(config.train.sync_every, total, config.train.sync_every))):
+        syncs = range(config.train.sync_every, total, config.train.sync_every)
+        for step, _ in groupby(merge(sorted(saves), syncs)):
             if step > trainer.ledger.step:
                 began = time.monotonic()
                 trainer.train_until(step)

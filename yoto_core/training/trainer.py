@@ -18,7 +18,7 @@ from yoto_core.engine.team import Team
 from yoto_core.engine.vocabulary import Candidate, Vocabulary
 from yoto_core.errors import CandidateFailed, Diverged
 from yoto_core.events import Evaluated, Event, Notice, Pruned, Trained
-from yoto_core.selector import Floats, Outcomes
+from yoto_core.selector import Floats, Mask, Outcomes
 from yoto_core.store.manifest import Part
 from yoto_core.study import Study
 from yoto_core.training.ledger import Ledger
@@ -75,12 +75,12 @@ class Trainer:
         batches = np.arange(count).reshape(-1, size)
         steps = []
         for number, which in enumerate(batches, first_step):
-            steps.append(
-                self.learner.step(rows, which, rate_factor(number, self.part.steps, self._config.train.warmup))
-            )
+            factor = rate_factor(number, self.part.steps, self._config.train.warmup)
+            steps.append(self.learner.step(rows, which, factor))
             self.learner.update_average(1 / max(1.0, min(number, self._config.eval.average * self.part.steps)))
         self.ledger.step = last_step
-        self._count(rows, len(steps))
+        self.ledger.count(rows.candidates, self._counter.training(rows))
+        self.ledger.flops.optimizer += len(steps) * self.learner.optimizer.flops_per_step
 
         applied = np.array(torch.stack([step.applied for step in steps]).tolist())
         local = torch.cat([piece.row_losses for step in steps for piece in step.pieces]).cpu().double().numpy()
@@ -112,10 +112,6 @@ class Trainer:
         picked = random.choice(count, count, p=cheapness[drawn] / cheapness[drawn].sum())
         return picked, drawn[picked], shares * cheapness / (shares @ cheapness)
 
-    def _count(self, rows: Rows, steps: int) -> None:
-        self.ledger.count(rows.candidates, self._counter.training(rows))
-        self.ledger.flops.optimizer += steps * self.learner.optimizer.flops_per_step
-
     def _errors(self, step: Step, numbers: Ints, failures: dict[str, str]) -> Floats:
         def own() -> Floats:
             examples = (self.study.dataset.train[index] for index in numbers[self._team.share(len(numbers))].tolist())
@@ -128,7 +124,7 @@ class Trainer:
             failures[failure.candidate] = failure.reason
             return np.ones(len(numbers))
 
-    def _explain_skips(self, rows: Rows, batches: Ints, applied: Any, explained: bool) -> None:
+    def _explain_skips(self, rows: Rows, batches: Ints, applied: Mask, explained: bool) -> None:
         """One NaN row spoils a whole step, so replay each candidate's rows alone to find whose it was."""
         if applied.all():
             self._skipped_in_a_row = 0
@@ -190,10 +186,10 @@ class Trainer:
             if marks := self._marks(model, each):
                 self.ledger.enter(each, marks)
         entries = [self.ledger.entries[each.index] for each in self.active]
-        figures: list[Any] = [
+        metrics, rows, flops = (
             {entry.name: getattr(entry, key) for entry in entries} for key in ("metrics", "rows", "training_flops")
-        ]
-        self._emit(Evaluated(self.part.label, self.ledger.step, *figures))
+        )
+        self._emit(Evaluated(self.part.label, self.ledger.step, metrics, rows, flops))
         if not finished:
             for index, reason in self._steering.judge(self.ledger.standings(self.part.steps)).items():
                 self._drop(self.vocabulary.candidates[index], reason, failed=False)

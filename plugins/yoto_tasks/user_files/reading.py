@@ -22,6 +22,7 @@ _FIELD_PAIRS = [
     ("context", "completion"),
     ("prompt", "completion"),
 ]
+_NOT_UTF8 = "this is not UTF-8 text. Save the file as UTF-8"
 _DELIMITERS = ",;\t|"
 # How far down a header, or the first problem, may stand.
 _MOST_TITLE_LINES = 10
@@ -63,7 +64,7 @@ class Reader:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            raise self._error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+            raise self._error(line, _NOT_UTF8) from None
 
     def _rows(self, lines: list[str]) -> Iterator[_Row]:
         top = [at for at, line in enumerate(lines[:10_000]) if line.strip(" " + _DELIMITERS)][: _MOST_TITLE_LINES + 1]
@@ -82,6 +83,9 @@ class Reader:
         sums = [at for at in top if all(part.strip("= ") for part in lines[at].rpartition("=")[::2])]
         if len(widest) > 1 and (named or not sums or re.search(r"=[,;]|=\t\S", lines[sums[0]])):
             raise self._unknown_fields(widest)
+        # A title may hold an = too, but unlike all the problems below it, no digit after that.
+        numeric = [at for at in sums if re.search("[0-9]", lines[at].rpartition("=")[2])]
+        sums = numeric if len(numeric) > 2 and numeric == sums[-len(numeric) :] else sums
         return self._plain_rows(lines, self._past_title(top, sums[0]) if sums else 0)
 
     def _past_title(self, top: list[int], first: int) -> int:
@@ -182,6 +186,8 @@ class Reader:
     def _checked(self, row: _Row) -> Example:
         # Without one closing mark, a model could not tell where the prompt ends and its answer starts.
         prompt, answer = row.prompt.strip().removesuffix("=").rstrip(), row.answer.strip()
+        if "\0" in prompt or "\0" in answer:
+            raise self._error(row.line, _NOT_UTF8)
         if not prompt or not answer:
             raise self._error(row.line, f"the {'answer' if prompt else 'prompt'} is empty")
         if (size := len(prompt) + len(answer)) > LONGEST_ROW:
