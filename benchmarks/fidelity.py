@@ -24,7 +24,7 @@ PEER_SEEDS = (0, 1)
 SETTINGS = {
     "addition": {"task": "addition"},
     "multiplication": {"task": "multiplication"},
-    # With two layers, padded digits alone pass 0.95 even at width 16, so this has one layer.
+    # One layer, since with two the best alone passes 0.95 even at width 16.
     "harder": {"task": "addition", "addition.max_digits": 8, "model.width": 48, "model.layers": 1},
     # A model with barely room for one candidate. Only the default is run.
     "cramped": {"task": "addition", "addition.max_digits": 6, "model.width": 12, "model.heads": 2},

@@ -16,8 +16,12 @@ def wide_sweep(name, settings, narrow_sweep, jobs):
     """The default candidates' models of seed 0 are in the narrow sweep already."""
     every = yoto_core.load_config({"preset": "cpu", "tokenizers": ["*"]}).tokenizers
     others = [each for each in every if each not in measures.order(narrow_sweep)]
-    rest = records.job(f"wide-{name}/sweep", "sweep", settings | {"tokenizers": others, "eval.times": 1}, jobs)
-    entries = [entry | {"score": entry["seed_scores"][0]} for entry in (*narrow_sweep["ranking"], *rest["ranking"])]
+    ranked = list(narrow_sweep["ranking"])
+    # A record for each chunk size, so that a stop loses less.
+    for chunk in sorted({each[0] for each in others}):
+        group = {"tokenizers": [each for each in others if each[0] == chunk], "eval.times": 1}
+        ranked += records.job(f"wide-{name}/sweep-{chunk}", "sweep", settings | group, jobs)["ranking"]
+    entries = [entry | {"score": entry["seed_scores"][0]} for entry in ranked]
     return {"higher_is_better": True, "ranking": sorted(entries, key=lambda entry: -entry["score"])}
 
 
