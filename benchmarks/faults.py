@@ -72,6 +72,7 @@ def main(kills, seed):
         while moments.total() < kills:
             selector, scheduler = KINDS[runs % len(KINDS)]
             settings = SMALL | {"data": scratch / "data.txt", "selector": selector, "scheduler": scheduler}
+            settings |= {"sha.last_cut": 0.65} if scheduler == "sha" else {}
             unbroken, folder, runs = scratch / selector, scratch / f"run-{runs}", runs + 1
             if selector not in lengths:
                 began = time.monotonic()

@@ -46,6 +46,10 @@ def tiny(task="addition", **settings):
     return TINY | {"task": task, "tokenizers": ["1digit", "2digit-hints", "xval"]} | sizes | settings
 
 
+def unpruned(settings):
+    return {key: value for key, value in settings.items() if not key.startswith("sha.")} | {"scheduler": "none"}
+
+
 def write_copy_task(path):
     path.write_text("".join(f"{number}={number}\n" for number in Random(0).sample(range(1000, 10_000), 1500)))
     return path

@@ -21,7 +21,6 @@ CUTTING = tiny() | {
     "sha.wait": False,
     "sha.survivors": 1,
     "sha.last_cut": 0.0,
-    "metric": "invalid_rate",
 }
 
 

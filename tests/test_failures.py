@@ -4,7 +4,7 @@ import pytest
 import safetensors.torch
 
 import yoto_core
-from helpers import Notices, cli, flags, tiny
+from helpers import Notices, cli, flags, tiny, unpruned
 
 
 @pytest.mark.parametrize(
@@ -17,9 +17,7 @@ from helpers import Notices, cli, flags, tiny
     ],
 )
 def test_one_bad_candidate_is_dropped_and_the_rest_go_on(planted, easy, name, reason):
-    result = yoto_core.run(
-        "run", easy | {"tokenizers": [name, "1digit", "xval"], "train.steps": 100, "scheduler": "none"}
-    )
+    result = yoto_core.run("run", unpruned(easy) | {"tokenizers": [name, "1digit", "xval"], "train.steps": 100})
     assert result.order == ["1digit", "xval", name]
     assert reason in result[name].reason
     assert result[name].score is None

@@ -23,6 +23,7 @@ from helpers import (
     flags,
     started,
     tiny,
+    unpruned,
     wait_for,
 )
 from yoto_core import Evaluated, InputError, Interrupted, Pruned, Started
@@ -55,7 +56,7 @@ def copied(half_done, easy):
 
 @pytest.mark.parametrize(("selector", "scheduler"), [("gumbel", "sha"), ("bo", "sha"), ("uniform", "none")])
 def test_a_run_stopped_again_and_again_equals_an_unbroken_one(easy, selector, scheduler):
-    settings = easy | {"selector": selector, "scheduler": scheduler}
+    settings = (easy if scheduler == "sha" else unpruned(easy)) | {"selector": selector}
     unbroken = yoto_core.run("unbroken", settings)
     stopped(yoto_core.run, "broken", settings, by=StopAt(lambda event: isinstance(event, Started)))
     stops = [

@@ -62,7 +62,9 @@ class Gumbel(Selector):
         # Only the drawn candidate ran. Without a baseline, being drawn would itself be a cost.
         advantage = np.where(self._spread_evenly[rows], 0.0, cost - cost.mean())
         weight = advantage * soft[np.arange(len(drawn)), drawn] / temperature
-        gradient = (np.bincount(drawn, weight, len(self.logits)) - weight @ soft) / len(drawn)
+        # A mean over the rows that the logits chose, or a high floor would leave only the entropy bonus.
+        chosen = max(1, int((~self._spread_evenly[rows]).sum()))
+        gradient = (np.bincount(drawn, weight, len(self.logits)) - weight @ soft) / chosen
         shares = softmax(self._masked(self._active))
         surprise = xlogy(shares, shares)
         return gradient + self.entropy * (surprise - shares * surprise.sum())

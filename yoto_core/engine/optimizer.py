@@ -72,7 +72,7 @@ class Optimizer:
     @torch.no_grad()
     def step(self, factor: float) -> Tensor:
         """Clip, update, and clear the gradients. If anything is not finite, changes nothing and gives false."""
-        norm = torch.nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None], foreach=True)
+        norm = torch.nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None])
         sound = norm.isfinite()
         shrink = (norm / self._settings.clip).clamp(min=1.0)
         self._step_adam(factor, shrink, sound)
