@@ -25,9 +25,7 @@ SETTINGS = {
     "addition": {"task": "addition"},
     "multiplication": {"task": "multiplication"},
     # One layer, since with two the best alone passes 0.95 even at width 16.
-    "harder": {"task": "addition", "addition.max_digits": 8, "model.width": 48, "model.layers": 1},
-    # A model with barely room for one candidate. Only the default is run.
-    "cramped": {"task": "addition", "addition.max_digits": 6, "model.width": 12, "model.heads": 2},
+    "harder": {"task": "addition", "addition.max_digits": 8, "model.width": 32, "model.layers": 1},
 }
 
 
@@ -42,8 +40,6 @@ def ways_of_ranking(name, sweep):
         return records.job(f"{name}/{label}-{seed}", "run", settings | {"seed": seed} | changes)
 
     ways = {"**gumbel + sha**": [run("gumbel-sha", seed, {}) for seed in SEEDS]}
-    if name == "cramped":
-        return ways
     budget = share(ways["**gumbel + sha**"], sweep)
     # At equal shares, a joint run's step costs what the sweep's mean step does.
     matched = round(budget * len(sweep["ranking"]) * sweep["settings"]["train"]["alone_steps"], -1)

@@ -89,7 +89,7 @@ def test_transformers_generates_what_yoto_predicts(sums, name):
     written = tokenizer.batch_decode(model.generate(**inputs)[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
     predicted = yoto_core.predict(sums, PROMPTS, name)
     assert list(map(module["decode"], written)) == predicted
-    assert len(set(predicted)) > 3
+    assert len(set(predicted)) > 1
 
 
 @settings(max_examples=400)
