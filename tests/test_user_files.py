@@ -56,6 +56,7 @@ def test_a_file_as_people_save_it_equals_a_clean_one(name):
         ("3-5=-2", "3-5=", "-2"),
         ("0.1+0.2=0.3", "0.1+0.2=", "0.3"),
         ("1000+234=1,234", "1000+234=", "1234"),
+        ("1000+235=1\xa0235", "1000+235=", "1235"),
         ("max(1,234)=234", "max(1,234)=", "234"),
         ("10+1=10", "10+1=", "10"),
         ("x=2, x*x=4", "x=2, x*x=", "4"),
@@ -66,6 +67,10 @@ def test_a_file_as_people_save_it_equals_a_clean_one(name):
 )
 def test_values_are_read_right(line, prompt, answer):
     assert Example(prompt, answer) in every(load(lines("{}={}") + line))
+
+
+def test_a_few_text_answers_among_numbers_are_pointed_out():
+    assert any("'(2)'" in note for note in load(lines("{}={}") + "3-5=(2)").notes)
 
 
 def test_long_numbers_lose_no_digit():

@@ -5,7 +5,7 @@ from pathlib import Path
 from attrs import define
 
 from yoto_core import Dataset, Example, InputError, Task, setting
-from yoto_tasks.user_files.answers import have_fractions, other_use_of_commas, tidied
+from yoto_tasks.user_files.answers import other_use_of_commas, ranking_metric, tidied
 from yoto_tasks.user_files.reading import Reader
 from yoto_tasks.user_files.splitting import FEWEST_TO_VALIDATE, split
 
@@ -40,7 +40,7 @@ class UserFiles(Task):
             name: [Example(prompt, tidied(answer, not odd)) for prompt, answer in examples]
             for name, examples in sets.items()
         }
-        fractions = have_fractions([example for examples in sets.values() for example in examples])
+        metric = ranking_metric([example for examples in sets.values() for example in examples], notes)
         sizes = {"validation": self.validation_size, "test": self.test_size}
         train, validation, test = split(sets.pop("train"), sets, sizes, seed, notes)
-        return Dataset(train, validation, test, "capped_mre" if fractions else "exact_match", notes=notes)
+        return Dataset(train, validation, test, metric, notes=notes)
