@@ -58,6 +58,8 @@ def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
 
 def _for_size_in(overrides: Tables, tables: Tables) -> Tables:
     """What was set or settled for one model size would spoil another that is named over it."""
+    old: Tables
+    new: Tables
     old, new = (each["model"] if isinstance(each.get("model"), dict) else {} for each in (tables, overrides))
     if "size" not in old or new.get("size", old["size"]) == old["size"]:
         return tables
