@@ -58,10 +58,10 @@ def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
 
 def _for_size_in(overrides: Tables, tables: Tables) -> Tables:
     """What was set or settled for one model size would spoil another that is named over it."""
-    old: Tables
-    new: Tables
-    old, new = (each["model"] if isinstance(each.get("model"), dict) else {} for each in (tables, overrides))
-    if "size" not in old or new.get("size", old["size"]) == old["size"]:
+    old, new = tables.get("model"), overrides.get("model")
+    if not isinstance(old, dict) or not isinstance(new, dict) or "size" not in old:
+        return tables
+    if new.get("size", old["size"]) == old["size"]:
         return tables
     return _merged(tables | {"model": {}, "threads": 0}, {"train": {"sync_every": 0}})
 
