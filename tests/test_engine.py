@@ -183,7 +183,8 @@ def losses_and_gradients(model, rows):
     return losses, torch.autograd.grad(losses.mean(), list(model.trunk.parameters()))
 
 
-def test_wide_layers_give_the_plain_product():
+def test_wide_layers_give_the_plain_product(monkeypatch):
+    monkeypatch.setattr("yoto_core.engine.trunk._IS_AMD_WITH_AVX512", True)
     layer, x = Linear(256, 48), torch.randn(64, 256, requires_grad=True)
     found, expected = (torch.autograd.grad(y.sin().sum(), (x, layer.weight)) for y in (layer(x), x @ layer.weight.T))
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)

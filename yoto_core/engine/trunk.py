@@ -15,6 +15,8 @@ ROPE_BASE = 10_000.0
 # The CPU's kernels, attention above all, are much faster on counts of tokens that are a multiple of this.
 TOKEN_UNIT = 16
 _WIDE = 256
+# Only AMD has SSE4a.
+_IS_AMD_WITH_AVX512 = all(torch.cpu.get_capabilities().get(flag) for flag in ("sse4a", "avx512_f"))
 
 # Given the layer and its queries, keys and values as [tokens, heads, head_width], mixes the tokens.
 # How they are arranged into rows is the caller's business, so no linear layer ever sees padding.
@@ -53,12 +55,12 @@ class Linear(nn.Module):
     def __init__(self, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.randn(outputs, inputs) * (gain * inputs**-0.5))
-        self._may_convolve = inputs >= _WIDE and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        self._may_convolve = inputs >= _WIDE and _IS_AMD_WITH_AVX512
 
     def forward(self, x: Tensor) -> Tensor:
         if not self._may_convolve or not x.is_cpu or torch.compiler.is_compiling() or len(x) % TOKEN_UNIT:
             return F.linear(x, self.weight)
-        # The same product as a 1x1 convolution goes to oneDNN, which on AMD's CPUs is twice as fast as MKL.
+        # The same product as a 1x1 convolution goes to oneDNN: twice as fast as MKL on AMD, but slower on Intel.
         pixels = x.reshape(TOKEN_UNIT, -1, 1, x.shape[1]).permute(0, 3, 1, 2)
         return F.conv2d(pixels, self.weight[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(x), -1)
 
