@@ -52,8 +52,9 @@ def report(name, path, jobs):
         ]
     }
     budget = share(ways["**uniform + none**"], sweep)
-    pruning = {"selector": "gumbel", "scheduler": "sha", "eval.times": 10}
-    ways["gumbel + sha"] = [records.job(f"{name}/gumbel-sha-0", "run", settings | pruning)]
+    # Its rows cost a little more, so fewer steps give the same FLOPs.
+    pruning = settings | {"selector": "gumbel", "scheduler": "sha", "eval.times": 10, "train.steps": 1350}
+    ways["gumbel + sha"] = [records.job(f"{name}/gumbel-sha-{seed}", "run", pruning | {"seed": seed}) for seed in SEEDS]
     ways["short runs"] = [peers.short_runs(f"{name}/short-{seed}", settings, seed, budget) for seed in SEEDS]
     rows = [
         [
