@@ -24,7 +24,7 @@ PEER_SEEDS = (0, 1)
 SETTINGS = {
     "addition": {"task": "addition"},
     "multiplication": {"task": "multiplication"},
-    # One layer, since with two the best alone passes 0.95 even at width 16.
+    # One layer, since with two the padded digits pass 0.95 even at width 16.
     "harder": {"task": "addition", "addition.max_digits": 8, "model.width": 32, "model.layers": 1},
 }
 
