@@ -83,6 +83,10 @@ def explanations(result: Result) -> list[str]:
             "Candidates stand by their mean place" if len(result.seeds) > 1 else "Later cuts rank above earlier ones"
         )
         lines.append(f"Scores in the shared model are for ranking: alone, a candidate would score otherwise. {order}.")
+        lines.append(
+            "Each candidate saw only its share of the rows, which favours fast learners. Confirm the winner with "
+            "yoto verify."
+        )
     if sum(entry.flops_to_ceiling is not None for entry in result.ranking) > 1:
         lines.append("Candidates at a perfect score are ordered by the FLOPs that they took to get there.")
     return lines + result.notes
