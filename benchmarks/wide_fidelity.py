@@ -44,7 +44,7 @@ def report(name, settings, narrow_sweep, jobs):
             [
                 label,
                 str(len(names)),
-                names[0],
+                "none: nothing learned" if run["verdict"] == "nothing_learned" else names[0],
                 f"{measures.regret(run, truth):.3f}",
                 f"{measures.spearman(names, truth):.3f}",
                 *costs,
