@@ -24,18 +24,19 @@ CUTTING = tiny() | {
 }
 
 
-def torchrun(*arguments):
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr",
-        "127.0.0.1",
-        "--nproc-per-node",
-        2,
-    ]
-    return finished([*launcher, "-m", "yoto_cli", *arguments])
+LAUNCHER = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+
+LISTS_THREADS_AT_EXIT = """
+import atexit, pathlib
+tasks = pathlib.Path("/proc/self/task")
+atexit.register(lambda: print("threads:", [each.read_text() for each in tasks.glob("*/comm")]))
+from yoto_cli.main import main
+main()
+"""
+
+
+def torchrun(*arguments, program=("-m", "yoto_cli")):
+    return finished([*LAUNCHER, "--nproc-per-node", 2, *program, *arguments])
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +82,11 @@ def test_a_failing_candidate_hangs_no_rank(planted):
     settings = tiny(tokenizers=["1digit", "HeadRaises", "TurnsNan"]) | {"train.steps": 50, "train.batch_size": 8}
     torchrun("run", "--out", "run", *flags(settings))
     assert [entry.score is None for entry in read_result(Path("run")).ranking] == [False, True, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_gloo_outlives_the_interpreter():
+    Path("listing.py").write_text(LISTS_THREADS_AT_EXIT)
+    printed = torchrun("run", "--out", "run", *flags(tiny()), program=["listing.py"]).stdout
+    assert printed.count("threads:") == 2
+    assert "gloo" not in printed

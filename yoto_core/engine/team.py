@@ -1,6 +1,8 @@
 """The processes that train one model together: one, unless torchrun started more."""
 
 import atexit
+import gc
+import importlib
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -18,6 +20,12 @@ T = TypeVar("T")
 _PATIENCE = timedelta(days=30)
 
 
+def _disband() -> None:
+    """gloo's threads end with the last reference to the group. One that outlives the interpreter aborts the process."""
+    gc.collect()
+    distributed.destroy_process_group()
+
+
 @frozen
 class Team:
     rank: int = 0
@@ -29,8 +37,10 @@ class Team:
             return cls()
         if not distributed.is_initialized():
             backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+            # Imported later, as DDP would, this module holds on to the group for ever.
+            importlib.import_module("torch.distributed.nn")
             distributed.init_process_group(backend, timeout=_PATIENCE)
-            atexit.register(distributed.destroy_process_group)
+            atexit.register(_disband)
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     @property
@@ -73,4 +83,4 @@ class Team:
         if self.size == 1:
             return module
         # A pruned candidate's head is never used again.
-        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True, broadcast_buffers=False)
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
