@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from decimal import Context, Decimal
-from functools import lru_cache
 
 from attrs import frozen
 
@@ -44,7 +43,6 @@ class Metric:
         return abs(score - self.perfect) <= self.ceiling_margin + 1e-12
 
 
-@lru_cache(maxsize=1 << 14)
 def _value(answer: str | None) -> Decimal | None:
     try:
         return None if answer is None else Number.parse(answer).value
@@ -59,7 +57,6 @@ def _exact(expected: str, given: str | None) -> float:
     return float(same_by_value(expected, given) if number is None else number.value == _value(given))
 
 
-@lru_cache(maxsize=1 << 14)
 def _error(expected: str, given: str | None, relative: bool) -> float:
     number = as_number(expected)
     if number is None or (relative and number.value == 0):

@@ -49,8 +49,8 @@ class Learned(Wrapped):
         if not len(BYTE_OF) < self._size <= _LARGEST or self._splitting not in _SPLITTINGS:
             raise InputError(
                 f"write {self.algorithm}:SIZE or {self.algorithm}:SIZE:SPLITTING, not "
-                f"{self.algorithm}:{self.spec}. SIZE is "
-                f"from {len(BYTE_OF) + 1} to {_LARGEST}, and SPLITTING is one of {', '.join(_SPLITTINGS)}"
+                f"{self.algorithm}:{self.spec}. SIZE is from {len(BYTE_OF) + 1} to {_LARGEST}, "
+                f"and SPLITTING is one of {', '.join(_SPLITTINGS)}"
             )
 
     def traits(self) -> Traits:

@@ -77,7 +77,8 @@ class Trainer:
         for number, which in enumerate(batches, first_step):
             factor = rate_factor(number, self.part.steps, self._config.train.warmup)
             steps.append(self.learner.step(rows, which, factor))
-            self.learner.update_average(1 / max(1.0, min(number, self._config.eval.average * self.part.steps)))
+            if window := self._config.eval.average * self.part.steps:
+                self.learner.update_average(1 / max(1.0, min(number, window)))
         self.ledger.step = last_step
         self.ledger.count(rows.candidates, self._counter.training(rows))
         self.ledger.flops.optimizer += len(steps) * self.learner.optimizer.flops_per_step
@@ -180,9 +181,9 @@ class Trainer:
             raise self._diverged()
         self._random(1)
         finished = self.ledger.step == self.part.steps
+        model = self.learner.average if self._config.eval.average and not finished else self.learner.model
         for each in self.active:
             between()
-            model = self.learner.model if finished else self.learner.average
             if marks := self._marks(model, each):
                 self.ledger.enter(each, marks)
         entries = [self.ledger.entries[each.index] for each in self.active]

@@ -117,8 +117,8 @@ class Reader:
     def _unknown_fields(self, fields: Iterable[str]) -> InputError:
         return InputError(
             f"{self.path} has the fields {', '.join(map(repr, fields))[:500]}, and it is not clear which are "
-            "the prompt and "
-            "the answer. Name them with --set file.prompt_field=NAME --set file.answer_field=NAME, or add a header"
+            "the prompt and the answer. Name them with --set file.prompt_field=NAME --set file.answer_field=NAME, "
+            "or add a header"
         )
 
     def _plain_rows(self, lines: list[str], first: int) -> Iterator[_Row]:

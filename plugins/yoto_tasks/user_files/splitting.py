@@ -63,8 +63,8 @@ def split(
     if min(len(validation), len(pool)) < FEWEST_TO_VALIDATE:
         raise InputError(
             f"too few rows to rank on: there are {len(pool):,} different problems to train on and "
-            f"{len(validation):,} to "
-            f"validate on, and each needs at least {FEWEST_TO_VALIDATE}. A ranking to trust needs thousands of rows"
+            f"{len(validation):,} to validate on, and each needs at least {FEWEST_TO_VALIDATE}. "
+            "A ranking to trust needs thousands of rows"
         )
     if len(validation) < _ENOUGH_TO_VALIDATE:
         notes.append(
