@@ -52,7 +52,7 @@ def sums(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sums") / "run"
     names = [*PLAIN[2:], *FORMATTED, f"hf:{GPT2}", f"hf:{GPT2}+3digit", "xval", "1digit-abacus"]
     sizes = {"addition.train_size": 2000, "addition.validation_size": 20, "addition.test_size": 20}
-    model = {"model.width": 32, "model.heads": 4, "model.kv_heads": 2, "train.steps": 150, "train.batch_size": 48}
+    model = {"model.width": 32, "model.heads": 4, "model.kv_heads": 2, "train.steps": 600, "train.batch_size": 48}
     yoto_core.run(folder, TINY | sizes | model | {"tokenizers": names, "scheduler": "none"})
     return folder
 
@@ -89,7 +89,7 @@ def test_transformers_generates_what_yoto_predicts(sums, name):
     written = tokenizer.batch_decode(model.generate(**inputs)[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
     predicted = yoto_core.predict(sums, PROMPTS, name)
     assert list(map(module["decode"], written)) == predicted
-    assert len(set(predicted)) > 1
+    assert len(set(predicted)) > 3
 
 
 @settings(max_examples=400)

@@ -21,6 +21,7 @@ from helpers import (
     events,
     finished,
     flags,
+    read_result,
     started,
     tiny,
     unpruned,
@@ -189,4 +190,6 @@ def test_folders_of_format_1_still_open():
     assert yoto_core.predict("old/finished", "4821") == ["4821"]
     assert "Winner: 1digit" in cli("resume", "old/finished").stdout
     assert yoto_core.compare("old/finished", "old/sweep").best_in_top_two
-    assert yoto_core.resume("old/stopped")["1digit"].test_metrics["exact_match"] > 0.9
+    resumed = yoto_core.resume("old/stopped")
+    assert resumed["1digit"].test_metrics["exact_match"] > 0.9
+    assert resumed.order[:2] == read_result(Path("old/finished")).order[:2]

@@ -37,7 +37,7 @@ def test_a_selector_finds_the_planted_best_and_starves_nobody(name, best):
             selector.observe_scores(standings(accuracy, step // 10))
     shares = selector.shares(ACTIVE)
     assert shares.argmax() == best
-    assert shares[best] > 1.1 * np.delete(shares, best).max()
+    assert shares[best] > 1.5 * np.delete(shares, best).max()
     assert shares.min() >= 0.5 / 13
 
 
