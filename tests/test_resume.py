@@ -128,6 +128,23 @@ def test_a_signal_saves_and_leaves_no_worker(number, command):
         assert list(Path().glob("my run/**/step-*.safetensors"))
 
 
+def test_ctrl_c_while_workers_start_prints_no_traceback():
+    process = started("sweep", "--jobs", 2, "--out", "sweep", *flags(FOREVER), start_new_session=True)
+
+    def a_worker_is_importing():
+        children = psutil.Process(process.pid).children()
+        return any("spawn_main" in " ".join(each.cmdline()) and each.cpu_times().user > 0.2 for each in children)
+
+    try:
+        wait_for(a_worker_is_importing, process)
+        os.killpg(process.pid, signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert "yoto resume sweep" in errors
+    assert "Traceback" not in errors
+
+
 def test_checkpoints_also_come_by_the_clock():
     saved = set()
     watcher = StopAt(lambda event: saved.update(checkpoints("run")) or len(saved) > 3)

@@ -6,7 +6,9 @@ import signal
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +44,7 @@ def train_in_workers(
         for number in range(count):
             ours, theirs = context.Pipe()
             workers[ours] = context.Process(target=_work, args=(theirs, folder.path, config, number), daemon=True)
-            workers[ours].start()
+            _start_deaf_to_ctrl_c(workers[ours])
             theirs.close()
         while workers:
             if (failure or stop()) and not told_to_stop:
@@ -75,6 +77,17 @@ def train_in_workers(
         raise failure or Interrupted()
 
 
+def _start_deaf_to_ctrl_c(process: BaseProcess) -> None:
+    """A terminal signals the whole group, but the parent says when to stop. A mask holds even during the imports."""
+    # Starting the tracker would clear the mask.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        process.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _send(pipe: Connection, message: object) -> None:
     # If the worker has gone, the next read shows it.
     with suppress(OSError):
@@ -90,8 +103,6 @@ def _die_with_parent() -> None:
 
 
 def _work(pipe: Connection, path: Path, config: Config, number: int) -> None:
-    # A terminal signals the whole group; the parent says when to stop.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     terminated = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     threading.Thread(target=_die_with_parent, daemon=True).start()
