@@ -7,7 +7,7 @@ import numpy as np
 
 from yoto_core import ANSWER_METRICS
 from yoto_core.config.schema import Config
-from yoto_core.selection.finals import Field, challengers, next_finalists
+from yoto_core.selection.finals import Field, has_lead, next_finalists
 from yoto_core.selection.verdict import Judgement
 
 EXACT_MATCH = ANSWER_METRICS[0]
@@ -35,7 +35,7 @@ def finals(best, spread, random):
         ranked = {name: np.array(scores[name]) for name in sorted(scores, key=lambda name: -np.mean(scores[name]))}
         judgement, left = Judgement(EXACT_MATCH, config.verdict, ranked), left - len(names)
     is_true = truth[judgement.winner] == max(best) > sorted(best)[-2]
-    is_lead = judgement.is_lead and not challengers(field, scores, judgement)
+    is_lead = has_lead(field, scores, judgement)
     return is_lead and is_true, is_lead and not is_true, config.finals - left
 
 

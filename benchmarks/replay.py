@@ -8,7 +8,7 @@ import numpy as np
 import records
 from records import Job
 from yoto_core import Entry
-from yoto_core.selection.finals import challengers, next_finalists
+from yoto_core.selection.finals import has_lead, next_finalists
 from yoto_core.selection.ranking import standing
 from yoto_core.selection.results import field_in_order
 from yoto_core.selection.verdict import Judgement
@@ -58,12 +58,7 @@ def replay(setting, number, pools):
         if not names:
             flops = screen["flops"] + sum(each["flops"] for own in finals.values() for each in own)
             return Replayed(
-                order,
-                list(finals),
-                models,
-                judgement and judgement.winner,
-                bool(judgement and judgement.is_lead and not challengers(field, seeds, judgement)),
-                flops,
+                order, list(finals), models, judgement and judgement.winner, has_lead(field, seeds, judgement), flops
             )
         jobs = [Job(setting, first_seed + seeds.get(name, 0), name) for name in names]
         if not all(map(records.find, jobs)):

@@ -70,6 +70,17 @@ def challengers(field: Field, seeds: Mapping[str, int], judgement: Judgement | N
     return [name for name in dict.fromkeys(wanted) if name not in seeds]
 
 
+def untested(field: Field, seeds: Mapping[str, int], judgement: Judgement | None) -> list[str]:
+    """All whom the finals still owe a first model."""
+    wanted = [*field.shortlist(), *challengers(field, seeds, judgement)]
+    return [name for name in dict.fromkeys(wanted) if name not in seeds]
+
+
+def has_lead(field: Field, seeds: Mapping[str, int], judgement: Judgement | None) -> bool:
+    """A lead among the finalists counts only once the winner has met all who might beat it."""
+    return bool(judgement and judgement.is_lead and not untested(field, seeds, judgement))
+
+
 def next_finalists(field: Field, seeds: Mapping[str, int], judgement: Judgement | None, insist: bool) -> list[str]:
     """One name for each model of the next round, most needed first. None are left once the verdict is settled.
 

@@ -12,7 +12,7 @@ from attrs import evolve
 from yoto_core.data.study import Study
 from yoto_core.model.costs import Cost, candidate_costs
 from yoto_core.result import Entry, Flops, JobKind, Result, Stage, Trial
-from yoto_core.selection.finals import SHORTLIST, challengers, next_finalists
+from yoto_core.selection.finals import SHORTLIST, has_lead, next_finalists, untested
 from yoto_core.selection.ranking import TrialResult, standing
 from yoto_core.selection.results import AloneResults, field_of, merged, screen_result, total_flops
 from yoto_core.store.manifest import Manifest, Origin
@@ -180,18 +180,16 @@ class Run(Rule):
             stages=screen.stages | {"finals": Stage(total_flops(finals), len(finals))},
         )
         field = field_of(self.study, screen)
-        untested = [name for name in field.shortlist() if name not in alone.by_name]
-        if alone.judgement and not alone.judgement.rivals and untested:
+        unmet = [name for name in field.shortlist() if name not in alone.by_name]
+        if alone.judgement and not alone.judgement.rivals and unmet:
             # One finalist has beaten nobody.
-            return evolve(result, verdict="shortlist", winner=ranking[0].name, tied_with=untested)
-        untested = list(dict.fromkeys([*untested, *challengers(field, alone.seeds, alone.judgement)]))
-        if untested:
-            names = ", ".join(untested)
+            return evolve(result, verdict="shortlist", winner=ranking[0].name, tied_with=unmet)
+        if unmet := untested(field, alone.seeds, alone.judgement):
+            names = ", ".join(unmet)
             result.notes.append(f"The finals ended before {names} could be trained alone. To go on: yoto extend.")
         result = alone.judged(result)
-        if untested and result.verdict == "lead":
-            # It has not met all who might beat it.
-            return evolve(result, verdict="shortlist", tied_with=untested)
+        if result.verdict == "lead" and not has_lead(field, alone.seeds, alone.judgement):
+            return evolve(result, verdict="shortlist", tied_with=unmet)
         return result
 
 
