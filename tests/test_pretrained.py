@@ -20,8 +20,10 @@ from tiny_models import CHAT, END, edit_config, save_model
 from yoto_core import Hardware, InputError, Layout, TrainedModel, create, load_config
 from yoto_core.data.packing import pack
 from yoto_core.data.rows import encode
+from yoto_core.data.study import new_study
 from yoto_core.model.backbones import build_backbone, outline_backbone
 from yoto_core.model.shared import SharedModel
+from yoto_core.selection.results import field_in_order
 from yoto_core.testing import backbones
 
 PROMPTS = ["12+345=", "7+5=", "199+100="]
@@ -76,6 +78,17 @@ def test_new_tokens_start_from_their_pieces_and_tags_from_the_start_token(saved)
     assert torch.equal(model.embedding[candidate.tag], table[id_of[END]])
     assert torch.equal(row["12"], table[id_of["12"]])
     torch.testing.assert_close(row["34"], (2 * table[id_of["3"]] + table[id_of["4"]]) / 3)
+
+
+def test_a_format_on_a_models_tokenizer_has_its_own_digits_and_so_its_relatives():
+    own, formats = "hf:openai-community/gpt2", ["1digit-reverse", "2digit", "1digit", "2digit-reverse"]
+    names = [own, *(f"{own}+{each}" for each in formats)]
+    study = new_study(load_config(tiny() | {"tokenizers": names, "addition.max_digits": 3}))
+    digits = {name: set(filter(str.isdigit, each.tokens())) for name, each in study.tokenizers.items()}
+    assert digits[f"{own}+1digit"] == digits[f"{own}+1digit-reverse"] == set("0123456789")
+    assert digits[f"{own}+2digit"] == digits[f"{own}+2digit-reverse"]
+    assert {"12", "199"} < digits[own]
+    assert field_in_order(study, names).relatives(f"{own}+1digit-reverse") == [f"{own}+1digit"]
 
 
 def test_logits_far_from_zero_survive_bf16(saved):

@@ -48,6 +48,8 @@ class Formatted(Wrapped):
     numbers: Tokenizer | None = None
     # Ids from here on are chunks of digits that the source lacks.
     _first_new: int | None = None
+    # After `fit`, the most digits in a token if the rule became part of the tokenizer.json.
+    _chunk_size = 0
 
     @abstractmethod
     def source_definition(self, texts: Iterable[str]) -> dict[str, Any]:
@@ -86,6 +88,7 @@ class Formatted(Wrapped):
         plain = not any(getattr(numbers, name) for name in _DECLARATIONS) and numbers.for_training(Random(0)) is numbers
         if plain and portable and portable.chunks and (chunked := with_number_rule(source, portable.chunks)):
             self._first_new = max(loaded(source).get_vocab().values()) + 1
+            self._chunk_size = portable.chunks.size
             return self.use(chunked)
         self.use(source)
         self._go_around(numbers)

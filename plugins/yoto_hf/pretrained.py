@@ -36,7 +36,11 @@ class Pretrained(Formatted):
         needed = {self.id_of[character] for character in profile.alphabet if character in self.id_of}
         if self.numbers is None:
             longest = max(profile.integer_digits, profile.fraction_digits, profile.exponent_digits)
-            digits = re.compile(rf"(##{'| ' * (' ' in profile.alphabet)})?[0-9]{{1,{longest}}}")
+            prefix = f"(##{'| ' * (' ' in profile.alphabet)})?"
+            if self._chunk_size:
+                # The source's other numbers cannot occur. They would dilute the softmax, and hide the relatives.
+                longest, prefix = min(longest, self._chunk_size), ""
+            digits = re.compile(rf"{prefix}[0-9]{{1,{longest}}}")
             needed |= {number for token, number in self.id_of.items() if digits.fullmatch(token)}
         remaining = iter(texts)
         while batch := set(islice(remaining, _TEXTS_AT_ONCE)):
