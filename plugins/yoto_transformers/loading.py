@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from transformers.activations import NewGELUActivation
 from transformers.utils import logging
 
 from yoto_core import InputError
@@ -64,9 +65,17 @@ def load_model(source: Source, pretrained: bool, dtype: torch.dtype) -> Any:
     auto: Any = transformers.AutoModelForCausalLM
     options: dict[str, Any] = {"dtype": dtype, "trust_remote_code": trusts(source)}
     if not pretrained or torch.empty(0).is_meta:
-        return auto.from_config(config, **options).eval()
+        return _with_fused_gelu(auto.from_config(config, **options)).eval()
     source.fetch_weights()
     model, report = auto.from_pretrained(source.folder, output_loading_info=True, **options)
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{source.name} is not a whole causal language model: its files lack {missing[0]}")
-    return model.eval()
+    return _with_fused_gelu(model).eval()
+
+
+def _with_fused_gelu(model: Any) -> Any:
+    """GPT-2, GPT-J and Phi spell this function out in eight operations, which take a quarter of a step on a CPU."""
+    for name, module in list(model.named_modules()):
+        if type(module) is NewGELUActivation:
+            model.set_submodule(name, torch.nn.GELU("tanh"))
+    return model
