@@ -1,6 +1,6 @@
 """CPU time and peak memory of reading large data: `python benchmarks/data_limits.py [NAME]... [--gigabytes N]`.
 
-Each step runs in a process of its own, and does what a run does before it builds a model.
+Each step runs in a process of its own. On problems, it does what a run does before it builds a model.
 """
 
 import gzip
@@ -10,10 +10,12 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections import Counter
 from pathlib import Path
 from random import Random
 
 import click
+import pyarrow
 
 LOAD = """
 import json, sys
@@ -29,10 +31,28 @@ else:
     profile_of(dataset), data_hashes(config)
     print(json.dumps({"training_rows": len(dataset.train), "fingerprint": fingerprint(dataset)[:8]}))
 """
+# The first call stops at an evaluation, as Slurm would stop it. The second ends the run.
+RUN = """
+import json, signal, sys
+from pathlib import Path
+import yoto_core
+class Stop(yoto_core.Observer):
+    def on_event(self, event):
+        if isinstance(event, yoto_core.Evaluated):
+            signal.raise_signal(signal.SIGTERM)
+settings = json.loads(sys.argv[1])
+out = Path(settings.pop("out"))
+try:
+    result = yoto_core.resume(out) if out.exists() else yoto_core.run(out, settings, observers=[Stop()])
+except yoto_core.Interrupted:
+    print(json.dumps({"stopped": True}))
+else:
+    print(json.dumps({"ranked": len(result.ranking)}))
+"""
 
 
-def loaded(scratch, **settings):
-    command = [sys.executable, "-c", LOAD, json.dumps(settings, default=str)]
+def measured(program, scratch, **settings):
+    command = [sys.executable, "-c", program, json.dumps(settings, default=str)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"YOTO_CACHE": str(scratch / "cache")})
     said = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
@@ -53,7 +73,7 @@ def sums(path, rows, pattern, header=""):
 
 def million_rows(scratch, _):
     return {
-        rows: loaded(scratch, data=sums(scratch / "sums.csv", rows, "{}+{},{}\n", "prompt,answer\n"))
+        rows: measured(LOAD, scratch, data=sums(scratch / "sums.csv", rows, "{}+{},{}\n", "prompt,answer\n"))
         for rows in (250_000, 1_000_000)
     }
 
@@ -61,23 +81,29 @@ def million_rows(scratch, _):
 def million_rows_to_respell(scratch, _):
     """JSON Lines with grouped numbers, units and groups: every slow path at once."""
     pattern = '{{"question": "{:,}.5 kg + {:,} kg", "answer": "{:,}.5 kg", "op": "{}"}}\n'
-    return loaded(scratch, data=sums(scratch / "sums.jsonl", 1_000_000, pattern), group="op")
+    return measured(LOAD, scratch, data=sums(scratch / "sums.jsonl", 1_000_000, pattern), group="op")
 
 
 def compressed_bomb(scratch, _):
     (scratch / "bomb.txt.gz").write_bytes(gzip.compress(b"1+1=2\n" * 10**7) * 1000)
-    return loaded(scratch, data=scratch / "bomb.txt.gz")
+    return measured(LOAD, scratch, data=scratch / "bomb.txt.gz")
 
 
 def compressed_shards(scratch, gigabytes):
-    """Distinct documents of 4 kB, in shards of 100 MB, read twice: as a run starts, and as it resumes."""
+    """A short run on distinct documents of 4 kB, stopped and resumed. Its sample is as large as the gpu preset's."""
     source = "".join(path.read_text("utf-8") for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))
     texts = [json.dumps(source[at : at + 4000])[1:] for at in range(0, len(source), 4000)]
-    (scratch / "shards").mkdir()
-    for shard in range(round(10 * gigabytes)):
-        with gzip.open(scratch / "shards" / f"{shard:04}.jsonl.gz", "wt", compresslevel=1) as file:
-            file.writelines(f'{{"text": "{shard}.{n} {texts[n % len(texts)]}}}\n' for n in range(25_000))
-    return {step: loaded(scratch, task="text", preset="gpu", data=scratch / "shards") for step in ("start", "resume")}
+    # A fast level, so that writing them takes minutes.
+    shards, codec, sizes = scratch / "shards", pyarrow.Codec("zstd", -20), Counter()
+    shards.mkdir()
+    while sizes["on_disk"] < gigabytes * 1e9:
+        shard = sizes["shards"]
+        lines = "".join(f'{{"text": "{shard}.{n} {texts[n % len(texts)]}}}\n' for n in range(2_500)).encode()
+        on_disk = (shards / f"{shard:05}.jsonl.zst").write_bytes(codec.compress(lines, asbytes=True))
+        sizes.update(shards=1, on_disk=on_disk, unpacked=len(lines))
+    settings = {"preset": "cpu", "device": "cpu", "task": "text", "data": shards, "out": scratch / "run", "finals": 0}
+    short = {"text.span": 1024, "train.steps": 40, "train.batch_size": 8, "eval.times": 2}
+    return dict(sizes) | {step: measured(RUN, scratch, **settings, **short) for step in ("start", "resume")}
 
 
 CASES = {each.__name__: each for each in (million_rows, million_rows_to_respell, compressed_bomb, compressed_shards)}
@@ -85,7 +111,7 @@ CASES = {each.__name__: each for each in (million_rows, million_rows_to_respell,
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(CASES)))
-@click.option("--gigabytes", default=20.0, show_default=True, help="Of text in the shards, unpacked.")
+@click.option("--gigabytes", default=20.0, show_default=True, help="Of compressed shards, on disk.")
 def main(names, gigabytes):
     for name in names or CASES:
         with tempfile.TemporaryDirectory() as scratch:
