@@ -62,6 +62,15 @@ class Grid:
                 yield better, worse, gaps.mean()
 
 
+def print_scores(grid, seeds_by_size):
+    """Best first, by the last size."""
+    tables = [grid.scores(size, seeds) for size, seeds in seeds_by_size.items()]
+    print(f"| {grid.setting} | {' | '.join(seeds_by_size)} |\n|{'---|' * (len(tables) + 1)}")
+    for name in sorted(tables[-1], key=lambda name: -grid.metric.sign * tables[-1][name].mean()):
+        cells = (", ".join(f"{seed.mean():.3f}" for seed in own.get(name, ())) for own in tables)
+        print(f"| `{name}` | {' | '.join(cells)} |")
+
+
 def report(grid, small, large, large_seeds, small_seeds):
     pairs, limit = list(grid.clear_pairs(large, large_seeds)), 1.0 if grid.metric.binary else math.inf
     times = parameters(large) / parameters(small[0])
@@ -106,6 +115,7 @@ def main(settings, small, large, seeds, tokenizers, assignments, results, worker
         grid = Grid(setting, changes)
         models = [(size, seed) for size in small for seed in small_seeds] + [(large, seed) for seed in large_seeds]
         records.compute_missing([grid.job(*model, name) for model in models for name in grid.names], workers, device)
+        print_scores(grid, dict.fromkeys(small, small_seeds) | {large: large_seeds})
         report(grid, small, large, large_seeds, small_seeds)
 
 
