@@ -159,3 +159,14 @@ def test_a_leader_that_has_not_met_its_challengers_is_only_shortlisted(settings)
     assert result.screen_order[-1] in result.tied_with
     assert not any(result[name].alone for name in result.tied_with)
     assert "has not met all who might beat it" in cli("resume", "run").stdout
+
+
+def test_verifying_at_several_sizes_takes_every_finalist(finals_run):
+    result = read_result(finals_run)
+    finalists = {entry.name for entry in result.ranking if entry.alone}
+
+    def trained(**chosen):
+        return {trial.tokenizers[0] for trial in yoto_core.plan_verify(finals_run, **chosen).trials}
+
+    assert trained(models=["1x24", "2x32"]) == finalists > set(result.order[:2])
+    assert trained(models=["1x24", "2x32"], top=2) == trained(models=["2x32"]) == set(result.order[:2])

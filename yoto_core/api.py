@@ -33,6 +33,8 @@ from yoto_core.training.distributed import DistributedContext
 Settings = Mapping[str, Any] | Config | None
 Files = MovedFiles | None
 
+_LEADERS = 2
+
 
 def _new_rule(rule: Callable[..., Rule], settings: Settings, jobs: int | None) -> Rule:
     return rule(new_study(resolve_auto(settings if isinstance(settings, Config) else load_config(settings), jobs)))
@@ -81,7 +83,7 @@ def sweep(
 def _verification(
     run: str | Path,
     settings: Mapping[str, Any] | None,
-    top: int,
+    top: int | None,
     tokenizers: Iterable[str],
     models: Iterable[str],
     files: Files,
@@ -89,13 +91,16 @@ def _verification(
 ) -> tuple[Rule, Origin]:
     source = Folder(run)
     result, config, names = source.result(), source.config_with_data(files), list(tokenizers)
-    if top < 1:
+    if top is not None and top < 1:
         raise InputError(f"top must be at least 1, not {top}")
     if result.winner is None and not names:
         raise InputError(f"{run} learned nothing, so it has no leaders. Run it for more steps, or name a --tokenizer")
+    settings, smaller = with_sizes(config, settings or {}, models)
+    if top is None:
+        # One that trails in a small model can be near the top in a large one.
+        top = max(_LEADERS, sum(entry.alone is not None for entry in result.ranking) if smaller else 0)
     names = names or [entry.name for entry in result.ranking[:top] if entry.score is not None]
     config = with_tokenizers(config, [*names, *filter(None, [config.baseline])])
-    settings, smaller = with_sizes(config, settings or {}, models)
     before, config = config, resolve_auto(with_settings(config, settings), jobs)
     known = [name for name in config.tokenizers if name in result.order]
     study = with_fitted_tokenizers(evolve(reopen_study(source, evolve(config, tokenizers=known)), config=config))
@@ -108,7 +113,7 @@ def verify(
     out: str | Path,
     settings: Mapping[str, Any] | None = None,
     *,
-    top: int = 2,
+    top: int | None = None,
     tokenizers: Iterable[str] = (),
     models: Iterable[str] = (),
     files: Files = None,
@@ -118,7 +123,8 @@ def verify(
     """Train a run's `top` leaders, or else `tokenizers`, and its baseline from scratch.
 
     `settings` may change the seeds, the model and the training. With several `models`, such as ["tiny", "4x128"],
-    each candidate is trained at each size, and the result has `trends`.
+    each candidate is trained at each size, and the result has `trends`. `top` is 2 by default, or with several
+    `models` all of the run's finalists.
     """
 
     def create(ranks: int) -> Rule:
@@ -132,7 +138,7 @@ def plan_verify(
     run: str | Path,
     settings: Mapping[str, Any] | None = None,
     *,
-    top: int = 2,
+    top: int | None = None,
     tokenizers: Iterable[str] = (),
     models: Iterable[str] = (),
     files: Files = None,

@@ -10,7 +10,7 @@ from yoto_cli.plans import show_plan
 
 @click.command("verify")
 @click.argument("run", type=options.PATH)
-@click.option("--top", type=click.IntRange(1), default=2, show_default=True, help="Leaders to train.")
+@click.option("--top", type=click.IntRange(1), help="Leaders to train: 2, or at several sizes all the finalists.")
 @click.option("--tokenizer", "tokenizers", multiple=True, metavar="NAME", help="Train these instead of the leaders.")
 @click.option(
     "--model",
