@@ -66,7 +66,10 @@ def at_target(result: Result) -> Table | None:
 
 
 def target_caption(result: Result) -> str:
-    return f"Costs at {result.target}. The frontier sets them against the scores of the small model that was trained."
+    return (
+        f"Costs at {result.target}. The frontier sets them against the scores of the small model that was trained. "
+        "In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
+    )
 
 
 def samples(result: Result) -> Table | None:
