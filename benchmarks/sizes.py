@@ -1,6 +1,6 @@
 """How many clear pairs does a tiny model order as one of 16 times its parameters does, with and without the trend?
 
-    python benchmarks/sizes.py python addition
+    python benchmarks/sizes.py python
 
 The large model's seeds give the clear pairs. Each seed of the small sizes, which the large model does not use, then
 makes a call on every pair. A model reads less than half of the `python` corpus, so none repeats text.
@@ -97,9 +97,9 @@ def report(grid, small, large, large_seeds, small_seeds):
 
 @click.command(help=__doc__)
 @click.argument("settings", nargs=-1, required=True, type=click.Choice(list(SETTINGS)))
-@click.option("--small", multiple=True, default=["2x64", "3x80", "4x88"], show_default=True)
+@click.option("--small", multiple=True, default=["2x64", "4x88"], show_default=True)
 @click.option("--large", default="8x128", show_default=True)
-@click.option("--seeds", type=click.IntRange(2), default=3, show_default=True, help="Of each size.")
+@click.option("--seeds", type=click.IntRange(2), default=2, show_default=True, help="Of each size.")
 @click.option("--tokenizer", "tokenizers", multiple=True, help="By default, the preset's.")
 @click.option("--set", "assignments", multiple=True, metavar="A.B=VALUE", help="A training setting.")
 @click.option("--results", type=Path, default=records.RESULTS, help="The folder that keeps finished trials.")
