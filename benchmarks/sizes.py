@@ -7,7 +7,6 @@ makes a call on every pair. A model reads less than half of the `python` corpus,
 """
 
 import math
-from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 
@@ -17,7 +16,7 @@ import numpy as np
 import records
 from records import Job
 from suite import SETTINGS, available
-from truth import _CLEAR
+from truth import clear_pairs
 from yoto_core.config.loading import parse_assignment
 from yoto_core.config.schema import ModelSettings
 from yoto_core.config.target import block_parameters, size_settings
@@ -52,15 +51,6 @@ class Grid:
         whole = {name: own for name, own in found.items() if all("blocks" in each for each in own)}
         return {name: np.array([each["blocks"] for each in own]) for name, own in whole.items()}
 
-    def clear_pairs(self, size, seeds):
-        """Each as the better, the worse and their gap."""
-        scores = {name: self.metric.sign * own.mean(axis=1) for name, own in self.scores(size, seeds).items()}
-        for better, worse in combinations(sorted(scores, key=lambda name: -scores[name].mean()), 2):
-            gaps = scores[better] - scores[worse]
-            needed = _CLEAR[self.metric.name] * (1 if self.metric.binary else abs(scores[worse].mean()))
-            if gaps.mean() >= needed and (gaps > 0).all():
-                yield better, worse, gaps.mean()
-
 
 def print_scores(grid, seeds_by_size):
     """Best first, by the last size."""
@@ -72,7 +62,8 @@ def print_scores(grid, seeds_by_size):
 
 
 def report(grid, small, large, large_seeds, small_seeds):
-    pairs, limit = list(grid.clear_pairs(large, large_seeds)), 1.0 if grid.metric.binary else math.inf
+    signed = {name: grid.metric.sign * own.mean(axis=1) for name, own in grid.scores(large, large_seeds).items()}
+    pairs, limit = list(clear_pairs(grid.metric, signed)), 1.0 if grid.metric.binary else math.inf
     times = parameters(large) / parameters(small[0])
     print(f"{grid.setting}: {len(pairs)} clear pairs at {large}, {times:.1f} × {small[0]}")
     leads, covered = {way: [] for way in (*small, "the trend")}, []

@@ -19,6 +19,15 @@ def jobs(setting, seeds=SEEDS):
     return [Job(setting, seed, name) for seed in seeds for name in records.study_of(setting).config.tokenizers]
 
 
+def clear_pairs(metric, scores):
+    """Each as the better, the worse and their gap. `scores` are by seed, and signed so that higher is better."""
+    for better, worse in combinations(sorted(scores, key=lambda name: -scores[name].mean()), 2):
+        gaps = scores[better] - scores[worse]
+        needed = _CLEAR[metric.name] * (1 if metric.binary else abs(scores[worse].mean()))
+        if gaps.mean() >= needed and (gaps > 0).all():
+            yield better, worse, gaps.mean()
+
+
 class Truth:
     """From the seeds that are complete. Scores are signed, so that higher is better."""
 
@@ -55,10 +64,5 @@ class Truth:
 
     def clear_pairs_right(self, order):
         """For each clear pair, whether `order` has it the right way round."""
-        right = []
-        for better, worse in combinations(self.order, 2):
-            gaps = self.scores[better] - self.scores[worse]
-            needed = _CLEAR[self.metric.name] * (1 if self.metric.binary else abs(self.scores[worse].mean()))
-            if gaps.mean() >= needed and (gaps > 0).all():
-                right.append(order.index(better) < order.index(worse))
-        return right
+        pairs = clear_pairs(self.metric, self.scores)
+        return [order.index(better) < order.index(worse) for better, worse, _ in pairs]
