@@ -5,21 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from made_up_scores import finals, judge
 from yoto_core import ANSWER_METRICS, BITS_PER_BYTE, Dataset, Entry, Example, Groups
-from yoto_core.config.schema import VerdictSettings
 from yoto_core.data.held_out import HeldOut
-from yoto_core.selection.finals import Field, next_finalists
+from yoto_core.selection.finals import Field
 from yoto_core.selection.ranking import group_winners, screen_order
-from yoto_core.selection.verdict import Judgement
 
 EXACT, _, MRE, *_ = ANSWER_METRICS
-
-
-def judge(seed_scores, metric=EXACT, **settings):
-    """No problem is harder than another here, so only the seeds leave doubt."""
-    names = sorted(seed_scores, key=lambda name: -metric.sign * np.mean(seed_scores[name]))
-    scores = {name: np.repeat(np.array(seed_scores[name], float)[:, None], 4, axis=1) for name in names}
-    return Judgement(metric, VerdictSettings(**settings), scores)
 
 
 def test_a_gap_far_beyond_the_seeds_spread_is_a_lead():
@@ -58,16 +50,6 @@ def test_huge_and_perfect_errors_are_judged():
     judgement = judge({"a": [0.0, 0.0], "b": [1e250, 3e250], "c": [0.5, 0.6]}, MRE)
     assert judgement.is_lead
     assert np.isfinite(judgement.posterior.interval("b")).all()
-
-
-def finals(truth, order, spread, seed, budget=12, **field):
-    random, scores, judgement = np.random.default_rng(seed), {}, None
-    field = Field(order, **{"sizes": dict.fromkeys(order, 10)} | field)
-    while names := next_finalists(field, {name: len(own) for name, own in scores.items()}, judgement, False)[:budget]:
-        for name in names:
-            scores.setdefault(name, []).append(np.clip(random.normal(truth[name], spread), 0, 1))
-        budget, judgement = budget - len(names), judge(scores)
-    return judgement, scores
 
 
 def test_equal_candidates_seldom_get_a_lead():
