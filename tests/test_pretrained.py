@@ -249,12 +249,16 @@ def test_a_corpus_is_scored_before_and_after(saved):
         "\n\n".join(f"It is {each} by now, or {each + 1}." for each in random.permutation(900))
     )
     settings = {key: value for key, value in TINY.items() if not key.startswith("model.")}
-    sizes = {"text.span": 32, "text.validation_size": 20, "text.test_size": 20}
+    sizes = {"text.span": 32, "text.validation_size": 20, "text.test_size": 20, "target": "1B"}
     result = yoto_core.run(
         "run", settings | sizes | {"model": f"hf:{saved('llama')}", "task": "text", "data": "corpus.txt"}
     )
     assert len(result.ranking) == 3
     assert all(entry.score < entry.untrained_score for entry in result.ranking)
+    cli("report", "run")
+    page = Path("run/report.html").read_text()
+    assert "The frontier" in page
+    assert "several --model" not in page
     cli("export", "run", "out")
 
 

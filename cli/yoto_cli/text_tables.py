@@ -66,9 +66,13 @@ def at_target(result: Result) -> Table | None:
 
 
 def target_caption(result: Result) -> str:
+    trained = "largest" if result.trends else "small"
+    # A pretrained model has one size, and a verification at several has the answer beside it.
+    can_grow = not result.trends and all(entry.untrained_score is None for entry in result.ranking)
+    advice = " In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
     return (
-        f"Costs at {result.target}. The frontier sets them against the scores of the small model that was trained. "
-        "In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
+        f"Costs at {result.target}. The frontier sets them against the scores of the {trained} model that was trained."
+        + advice * can_grow
     )
 
 
