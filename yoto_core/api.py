@@ -76,7 +76,7 @@ def run(
 def sweep(
     out: str | Path, settings: Settings = None, *, jobs: int | None = None, observers: Iterable[Observer] = ()
 ) -> Result:
-    """Train a model from scratch for each candidate and seed: the ground truth."""
+    """Train each candidate alone, once for each seed: the ground truth."""
     return _start(Path(out), lambda ranks: _created(out, _new_rule(Sweep, settings, jobs), ranks), jobs, observers)
 
 
@@ -120,7 +120,7 @@ def verify(
     jobs: int | None = None,
     observers: Iterable[Observer] = (),
 ) -> Result:
-    """Train a run's `top` leaders, or else `tokenizers`, and its baseline from scratch.
+    """Train a run's `top` leaders, or else `tokenizers`, and its baseline, each alone.
 
     `settings` may change the seeds, the model and the training. With several `models`, such as ["tiny", "4x128"],
     each candidate is trained at each size, and the result has `trends`. `top` is 2 by default, or with several

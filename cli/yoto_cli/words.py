@@ -103,11 +103,11 @@ def explanations(result: Result) -> list[str]:
         lines.append("The baseline is first: no candidate beat it.")
     if before := result.provisional_winner:
         if before == result.winner:
-            lines.append("Trained from scratch, it confirms the run's winner.")
+            lines.append("This verification confirms the run's winner.")
         elif before in result.tied_with:
-            lines.append(f"The run's winner, {before}, is tied with it when trained from scratch.")
+            lines.append(f"The run's winner, {before}, is tied with it here.")
         elif before in result.order:
-            lines.append(f"Training from scratch overturns the run's winner, {before}.")
+            lines.append(f"This verification overturns the run's winner, {before}.")
     if guess:
         lines.append(f"A guess with no model scores {number(result.trivial_score)}.")
     if sum(entry.flops_to_ceiling is not None for entry in result.ranking) > 1:

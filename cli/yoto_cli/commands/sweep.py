@@ -9,5 +9,5 @@ from yoto_cli import launching, options
 @options.problems
 @options.models
 def command(**given: Any) -> None:
-    """Train a model from scratch for each candidate: the ground truth."""
+    """Train each candidate alone: the ground truth."""
     launching.start("sweep", **given)

@@ -16,8 +16,9 @@ from yoto_cli.plans import show_plan
     "--model",
     "models",
     multiple=True,
-    metavar="SIZE",
-    help="tiny, 10M, 18M, 26M, 38M, 50M, 104M or LAYERSxWIDTH. Repeat it to see how the gaps change with size.",
+    metavar="SIZE|NAME",
+    help="tiny, 10M, 18M, 26M, 38M, 50M, 104M or LAYERSxWIDTH; repeat it to see how the gaps change with size. "
+    "Or one hf:NAME, hf:PATH or backbone plugin.",
 )
 @options.target
 @options.training
@@ -32,7 +33,7 @@ def command(
     dry_run: bool,
     **given: Any,
 ) -> None:
-    """Train a run's leaders, and its baseline, from scratch."""
+    """Train a run's leaders, and its baseline, each alone."""
     chosen = {"files": options.take_files(given), **{key: given.pop(key) for key in ("top", "tokenizers", "models")}}
     settings = options.settings_from(given, assignments, "train.alone_steps")
     if dry_run:
