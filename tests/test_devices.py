@@ -8,7 +8,9 @@ import torch
 import yoto_core
 from helpers import cli, flags, tiny
 from yoto_core import InputError
-from yoto_core.jobs import devices
+from yoto_core.data.study import new_study
+from yoto_core.jobs import devices, job
+from yoto_core.selection.rules import Sweep
 
 
 @pytest.fixture
@@ -50,6 +52,13 @@ def test_the_memory_check_knows_a_containers_limit(monkeypatch):
     Path("memory.max").write_text("1000000000\n")
     monkeypatch.setattr("yoto_core.config.hardware._MEMORY_LIMITS", [Path("memory.max")])
     assert "cpu has 1 GB" in cli("run", "--preset", "cpu", "--device", "cpu", "--model", "104M", code=2).stderr
+
+
+@pytest.mark.parametrize(("width", "steps", "jobs"), [(16, 300, 1), (16, 1000, 4), (768, 300, 4)])
+def test_workers_start_for_many_rows_or_a_large_model(monkeypatch, width, steps, jobs):
+    monkeypatch.setattr(job, "free_workers", lambda _: 4)
+    config = yoto_core.load_config(tiny() | {"model.width": width, "train.alone_steps": steps})
+    assert job.default_jobs(Sweep(new_study(config))) == jobs
 
 
 def test_the_start_names_the_device():

@@ -29,17 +29,26 @@ from yoto_core.store.outcome import MODEL_NAME, OUTCOME_FILES, read_outcome, sav
 from yoto_core.store.predictions import gather_predictions
 from yoto_core.training.distributed import DistributedContext
 
-# A model of fewer rows is trained sooner than a worker starts.
-_ROWS_WORTH_A_WORKER = 10_000
+# A model with less of both is trained sooner than a worker starts.
+_ROWS_WORTH_A_WORKER, _FLOPS_WORTH_A_WORKER = 10_000, 1e11
+
+
+def default_jobs(rule: Rule) -> int:
+    """All the free cores or cards, unless the models are too quick to gain from them."""
+    config = rule.study.config
+    rows = config.train.alone_steps * config.train.batch_size
+    if rows >= _ROWS_WORTH_A_WORKER:
+        return free_workers(config)
+    flops = rows * max(cost.flops_per_row for cost in rule.costs.values())
+    return free_workers(config) if flops >= _FLOPS_WORTH_A_WORKER else 1
 
 
 def run_job(
     folder: Folder, rule: Rule, jobs: int | None, observers: Iterable[Observer], context: DistributedContext
 ) -> Result:
-    """With `jobs` None, models train on all the free cores or cards."""
     config = rule.study.config
     if jobs is None:
-        jobs = free_workers(config) if config.train.alone_steps * config.train.batch_size >= _ROWS_WORTH_A_WORKER else 1
+        jobs = default_jobs(rule) if context.world_size == 1 else 1
     with ExitStack() as stack:
         context.on_main(lambda: stack.enter_context(folder.locked()))
         stop = stack.enter_context(stop_requests())
