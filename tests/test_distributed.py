@@ -74,9 +74,12 @@ def test_a_run_resumes_on_another_number_of_ranks():
     assert_same_run("one", "two")
 
 
-def test_finals_are_shared_out():
+def test_finals_are_shared_out_and_no_thread_of_gloo_outlives_the_interpreter():
     one = yoto_core.run("one", tiny(finals=3))
-    torchrun("run", "--out", "two", *flags(tiny(finals=3)))
+    Path("listing.py").write_text(LISTS_THREADS_AT_EXIT)
+    printed = torchrun("run", "--out", "two", *flags(tiny(finals=3)), program=["listing.py"]).stdout
+    assert printed.count("threads:") == 2
+    assert "gloo" not in printed
     assert one.finals == 3
     for trial in one.trials[1:]:
         assert contents(f"one/{trial.folder}") == contents(f"two/{trial.folder}")
@@ -91,11 +94,3 @@ def test_a_failing_candidate_hangs_no_rank(planted):
     settings = tiny(tokenizers=["1digit", "HeadRaises", "TurnsNan"]) | {"train.steps": 50, "train.batch_size": 8}
     torchrun("run", "--out", "run", *flags(settings))
     assert [entry.score is None for entry in read_result(Path("run")).ranking] == [False, True, True]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_thread_of_gloo_outlives_the_interpreter():
-    Path("listing.py").write_text(LISTS_THREADS_AT_EXIT)
-    printed = torchrun("run", "--out", "run", *flags(tiny()), program=["listing.py"]).stdout
-    assert printed.count("threads:") == 2
-    assert "gloo" not in printed
