@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test
+.PHONY: run test lint pytest
 
 run: .venv/installed
 	$(BIN)/yoto run
 
+# mypy uses one core, so it runs beside the tests.
 test: .venv/installed
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/installed
 	$(BIN)/pytest -q -n 2
 
 .venv/installed: pyproject.toml constraints.txt
