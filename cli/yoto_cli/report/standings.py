@@ -1,5 +1,6 @@
 """Figures of where the candidates ended. Each gives None where a result has nothing for it to show."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -58,13 +59,21 @@ def finalists(result: Result) -> Figure | None:
     return figure
 
 
+def _on_the_grid(result: Result) -> list[tuple[Entry, float]]:
+    """A cell holds one candidate. If formats stand on several text tokenizers, the one with the most is shown."""
+    by_source: dict[tuple[Any, ...], list[tuple[Entry, float]]] = defaultdict(list)
+    for entry, score in sorted(_scored(result), key=lambda pair: pair[0].name):
+        if {"chunk", "format"} <= entry.traits.keys():
+            by_source[tuple(map(entry.traits.get, ("family", "size", "splitting")))].append((entry, score))
+    return max(by_source.values(), key=len, default=[])
+
+
 def heat_maps(results: Mapping[str, Result]) -> Figure | None:
     """Chunk size by format, one panel for each result, on one colour scale."""
     cells = {
         title: {
             (str(entry.traits["format"]), str(entry.traits["chunk"])): (entry, score)
-            for entry, score in _scored(result)
-            if {"chunk", "format"} <= entry.traits.keys()
+            for entry, score in _on_the_grid(result)
         }
         for title, result in results.items()
     }
@@ -96,7 +105,8 @@ def heat_maps(results: Mapping[str, Result]) -> Figure | None:
             )
         axes.set_xticks(range(len(chunks)), map(style.label, chunks))
         axes.set_yticks(range(len(formats)), map(style.label, formats))
-        axes.set(title=style.label(title), xlabel="digits a token")
+        source = next((entry.name.rpartition("+")[0] for entry, _ in own.values() if "family" in entry.traits), "")
+        axes.set(title=style.label(title), xlabel="digits a token" + f"\non {style.label(source)}" * bool(source))
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
     return figure
