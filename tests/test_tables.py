@@ -10,8 +10,9 @@ from attrs import evolve
 from scipy import stats
 
 from helpers import cli, read_result
+from yoto_cli.report.standings import heat_maps
 from yoto_cli.table_formats import as_csv, as_latex, as_markdown
-from yoto_core import Alone, Entry, Evaluated, Result
+from yoto_core import Alone, Entry, Evaluated, Profile, Result, create, prepare
 from yoto_core.result import Flops, Trial
 from yoto_core.selection.effects import effects_of
 from yoto_core.tabular import as_html, records
@@ -83,6 +84,19 @@ def designs(score):
         for chunk, order, length in product((1, 2, 3), ("none", "reverse"), ("none", "pad"))
         for traits in [{"chunk": chunk, "format": order + length, "order": order, "length": length, "place": "none"}]
     ]
+
+
+def test_formats_on_a_text_tokenizer_have_their_designs():
+    scores = {"1digit": 0.1, "2digit": 0.2, "1digit-reverse": 0.6, "2digit-reverse": 0.7, "xval": 0.3}
+    named = {f"bpe:300+{name}": score for name, score in scores.items()} | {"1digit": 0.9}
+    entries = [
+        entry_of(name, score, traits=dict(prepare(create("tokenizer", name), Profile(), ["12+345=357"]).traits()))
+        for name, score in named.items()
+    ]
+    found = {each.choice: each for each in effects_of(result_of(entries), [])}
+    assert (found["reverse"].pairs, found["reverse"].change) == (2, pytest.approx(0.5))
+    shown = [float(each.get_text()) for each in heat_maps({"": result_of(entries)}).axes[0].texts]
+    assert sorted(shown) == [0.1, 0.2, 0.6, 0.7]
 
 
 def test_a_planted_effect_is_found_with_the_interval_of_a_paired_test():

@@ -9,7 +9,7 @@ from itertools import groupby, tee
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from yoto_core import TEXT_MARK, InputError, Number, Portable, State, Tokenizer, Writable, create, prepare
+from yoto_core import TEXT_MARK, InputError, Number, Portable, State, Tokenizer, Traits, Writable, create, prepare
 from yoto_hf.first_space import for_the_middle
 from yoto_hf.mixing import Mixer, Piece, as_written, marked, read_number, write_number
 from yoto_hf.number_rule import with_number_rule
@@ -60,6 +60,13 @@ class Formatted(Wrapped):
         """The format's. In a corpus, a number that it cannot write stays text."""
         in_corpus = hasattr(self, "profile") and self.profile.any_text
         return create("tokenizer", self.rule).writable if self.rule and not in_corpus else Tokenizer.writable
+
+    def format_traits(self) -> Traits:
+        """The format's design choices, or its name if it has none. The family is the source's."""
+        if not self.rule:
+            return {}
+        numbers = self.numbers or create("tokenizer", self.rule)
+        return {key: value for key, value in numbers.traits().items() if key != "family"} or {"rule": self.rule}
 
     def source_id(self, token: str) -> int | None:
         """A token's id in the source, or None if it is new."""

@@ -56,7 +56,7 @@ class Learned(Formatted):
 
     def traits(self) -> Traits:
         own: Traits = {"family": self.algorithm, "size": math.log2(self._size), "splitting": self._splitting}
-        return {**(self.numbers.traits() if self.numbers else {}), **own, "rule": self.rule} if self.rule else own
+        return {**self.format_traits(), **own}
 
     def notes(self) -> list[str]:
         learned = sum(self.source_id(token) is not None for token in self.id_of)

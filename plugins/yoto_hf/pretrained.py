@@ -22,7 +22,7 @@ class Pretrained(Formatted):
             raise InputError("hf: needs a name or a path after it, such as hf:openai-community/gpt2")
 
     def traits(self) -> Traits:
-        return {**(self.numbers.traits() if self.numbers else {}), "family": self.source, "rule": self.rule or "own"}
+        return {**self.format_traits(), "family": self.source}
 
     def source_definition(self, texts: Iterable[str]) -> dict[str, Any]:
         definition, self.config = fetch(self.source)
