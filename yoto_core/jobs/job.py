@@ -36,11 +36,11 @@ _ROWS_WORTH_A_WORKER, _FLOPS_WORTH_A_WORKER = 10_000, 1e11
 def default_jobs(rule: Rule) -> int:
     """All the free cores or cards, unless the models are too quick to gain from them."""
     config = rule.study.config
-    rows = config.train.alone_steps * config.train.batch_size
-    if rows >= _ROWS_WORTH_A_WORKER:
-        return free_workers(config)
+    workers, rows = free_workers(config), config.train.alone_steps * config.train.batch_size
+    if workers == 1 or rows >= _ROWS_WORTH_A_WORKER:
+        return workers
     flops = rows * max(cost.flops_per_row for cost in rule.costs.values())
-    return free_workers(config) if flops >= _FLOPS_WORTH_A_WORKER else 1
+    return workers if flops >= _FLOPS_WORTH_A_WORKER else 1
 
 
 def run_job(
