@@ -41,6 +41,8 @@ class Manifest:
     # What config.toml said, and the hash of tokenizers.json. Format 1 has neither.
     settings: dict[str, Any] | None = None
     tokenizers_hash: str | None = None
+    # What the user set, from which later jobs resolve their settings. Formats 1 and 2 have none.
+    overrides: dict[str, Any] | None = None
 
 
 def refuse_newer_format(path: Path, found: int) -> None:
