@@ -21,7 +21,12 @@ def used_plugins(config: Config) -> list[tuple[Kind, str]]:
         ("selector", config.selector),
         ("scheduler", config.scheduler),
     ]
-    used += [("backbone", config.model.backbone)] if config.model.backbone else []
+    optional: list[tuple[Kind, str]] = [
+        ("searcher", config.searcher),
+        ("executor", config.executor),
+        ("backbone", config.model.backbone),
+    ]
+    used += [(kind, name) for kind, name in optional if name]
     used += [("observer", name) for name in config.observers]
     used += [("tokenizer", name) for name in config.tokenizers]
     return used

@@ -106,10 +106,21 @@ class Config:
     tokenizers: list[str] = setting(Factory(list), "the candidates: names or globs")
     selector: str = setting("", "the selector plugin")
     scheduler: str = setting("", "the scheduler plugin")
+    searcher: str = setting("", "the searcher plugin, which chooses the models that are trained alone")
+    executor: str = setting("", "the executor plugin, which says where trials run")
     observers: list[str] = setting(Factory(list), "observer plugins")
     metric: str = setting("", "the metric to rank on; empty takes the task's")
     baseline: str = setting("", "the tokenizer in use now: never pruned, always a finalist")
     finals: int = setting(12, "most models to train alone after the screen", at_least=0, at_most=1000)
+    budget: str = setting(
+        "", "for the whole job, such as 20min, 2h, 5PFLOP or 10models; empty grows slowly with the field"
+    )
+    round_size: int = setting(
+        2,
+        "models that the search trains at once; a result depends on it, and never on the cores",
+        at_least=1,
+        at_most=1024,
+    )
     target: str = setting("", "the model that you will train, for costs and forecasts: 1B, or LAYERSxWIDTH")
     target_context: int = setting(4096, "tokens in its context", at_least=1)
     seed: int = setting(0, "first training seed", at_least=0, at_most=_LARGEST_SEED)
