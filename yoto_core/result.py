@@ -6,7 +6,7 @@ from typing import Any, Literal
 import cattrs
 from attrs import Factory, frozen
 
-FORMAT = 2
+FORMAT = 3
 RESULT_NAME = "result.json"
 # In a candidate's metrics: the negative log probability of a whole answer. It compares across lossless tokenizers.
 NATS = "nats"
