@@ -94,7 +94,7 @@ def free_guesses(setting, count=200):
     """With no training. Numbers: smaller chunks first, formats at random. Text: the fewest tokens first."""
     study, random = records.study_of(setting), Random(0)
     names = study.config.tokenizers
-    if study.profile.any_text:
+    if study.dataset.objective == "corpus":
         texts = [each.answer for each in study.validation.examples]
         return [sorted(names, key=lambda name: sum(len(study.tokenizers[name].encode(text)) for text in texts))]
     # xVal goes between two and three digits, where addition puts it.

@@ -7,6 +7,11 @@ from .api import sweep as sweep
 from .api import verify as verify
 from .config.loading import load_config as load_config
 from .config.schema import Config as Config
+from .data.objectives.answers import Answers as Answers
+from .data.objectives.base import Objective as Objective
+from .data.objectives.base import Responses as Responses
+from .data.objectives.corpus import Corpus as Corpus
+from .data.study import Study as Study
 from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted
 from .errors import RunFailed as RunFailed

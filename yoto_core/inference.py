@@ -12,7 +12,7 @@ from attrs import evolve
 from yoto_core.config.loading import preset_tables
 from yoto_core.config.schema import Config
 from yoto_core.data.dataset import load_dataset, sample, training_texts
-from yoto_core.data.prompts import novelties, why_unanswerable
+from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.data.rows import encode
 from yoto_core.errors import CandidateFailed, InputError, explaining
 from yoto_core.interfaces.backbone import Exported
@@ -32,7 +32,6 @@ from yoto_core.store.tensors import read_state
 
 _PROMPTS_AT_ONCE = 256
 _LONGEST_PROMPT = 4_096
-_TEXT_TOKENS = 64
 
 
 class TrainedModel:
@@ -62,7 +61,8 @@ class TrainedModel:
         with source.mendable():
             self._stored = load_model(source.model_folder, self.name, self.tokenizer)
         self.model, self.vocabulary = self._stored.model, self._stored.model.vocabulary
-        self.most_tokens = _TEXT_TOKENS if self.profile.any_text else 2 * self._stored.longest_answer
+        self._objective = objective_named(self.profile.objective)
+        self.most_tokens = self._objective.most_tokens(self._stored.longest_answer)
 
     @staticmethod
     def exporter_for(folder: str | Path, tokenizer: str | None = None) -> str:
@@ -102,12 +102,15 @@ class TrainedModel:
 
     def doubts(self, prompts: Iterable[str]) -> list[str]:
         """Reasons not to trust the answers: those about the run, then what the prompts have that training lacked."""
-        return [*self._card["doubts"], *self._novelties(map(self.profile.read_prompt, prompts))]
+        return [*self._card["doubts"], *self._novelties(map(self._read, prompts))]
+
+    def _read(self, typed: str) -> str:
+        return self._objective.read_prompt(self.profile, typed)
 
     def _novelties(self, prompts: Iterable[str]) -> list[str]:
         first: dict[str, str] = {}
         for prompt in prompts:
-            for novelty in novelties(self.profile, prompt):
+            for novelty in self._objective.novelties(self.profile, prompt):
                 first.setdefault(novelty, prompt)
         return [f"{prompt!r} {novelty}" for novelty, prompt in first.items()]
 
@@ -120,7 +123,7 @@ class TrainedModel:
         candidate, typed = self.vocabulary.candidates[0], list(prompts)
         for refusal in filter(None, map(self._refusal, typed)):
             raise InputError(refusal)
-        examples = [Example(self.profile.read_prompt(prompt), "") for prompt in typed]
+        examples = [Example(self._read(prompt), "") for prompt in typed]
         for novelty in self._novelties(each.prompt for each in examples) if warn else ():
             warnings.warn(novelty, stacklevel=2)
         answers: list[str | None] = []
@@ -132,8 +135,8 @@ class TrainedModel:
     def _refusal(self, typed: str) -> str | None:
         if len(typed) > _LONGEST_PROMPT:
             return f"a prompt has {len(typed):,} characters; the limit is {_LONGEST_PROMPT:,}"
-        prompt = self.profile.read_prompt(typed)
-        if not (reason := why_unanswerable(self.profile, prompt)):
+        prompt = self._read(typed)
+        if not (reason := self._objective.why_unanswerable(self.profile, prompt)):
             try:
                 encode(self.vocabulary.candidates[0], [Example(prompt, "")])
             except CandidateFailed as failure:

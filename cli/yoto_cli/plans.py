@@ -26,7 +26,7 @@ def show_plan(plan: "Plan", as_json: bool) -> None:
     least, most = plan.later_models
     later = f" for the screen and {least} to {most} for the finals" if most else ""
     lines = [
-        f"{'Spans' if plan.metric == 'bits_per_byte' else 'Problems'}: {sizes}. Ranked on {plan.metric}.",
+        f"{plan.unit.capitalize()}: {sizes}. Ranked on {plan.metric}.",
         *plan.notes,
         f"Models: {len(plan.trials)}{later}, of up to {plan.parameters:,} parameters and a vocabulary of "
         f"{plan.vocabulary:,}.",

@@ -14,10 +14,9 @@ from yoto_core.errors import InputError, explaining, unknown
 from yoto_core.interfaces.metric import Metric
 from yoto_core.interfaces.numerals import Number, holds_date_or_version, split_numbers
 from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import Dataset, Example, Inspection
+from yoto_core.interfaces.task import ANSWERS, Dataset, Example, Inspection
 from yoto_core.plugins.factory import create
 
-_PROFILED_SPANS = 300
 _HASHED_EXAMPLES = 10_000
 _GUESSED_FROM = 2_000
 
@@ -51,14 +50,10 @@ def inspect_data(config: Config, limit: int) -> Inspection:
 
 
 def profile_of(dataset: Dataset) -> Profile:
-    held_out = chain(dataset.validation, dataset.test)
-    if not dataset.is_text:
-        profile = Profile.of(dataset.train, held_out)
-        if dataset.notation:
-            profile.prompt_comma, profile.prompt_spaces, profile.prompt_composed = astuple(dataset.notation)
-        return profile
-    profile = Profile.of(sample(dataset.train, _PROFILED_SPANS), held_out)
-    profile.any_text = True
+    """From every example."""
+    profile = Profile.of(dataset.train, chain(dataset.validation, dataset.test))
+    if dataset.notation:
+        profile.prompt_comma, profile.prompt_spaces, profile.prompt_composed = astuple(dataset.notation)
     return profile
 
 
@@ -98,6 +93,6 @@ def fingerprint(dataset: Dataset) -> str:
     if groups := dataset.groups:
         hashed.append([list(map(int, each)) for each in (groups.validation, groups.test)])
     # Runs of format 1 took these for numbers: their tokens no longer fit the same problems.
-    if not dataset.is_text and any(map(holds_date_or_version, chain.from_iterable(chain(*sets)))):
+    if dataset.objective == ANSWERS and any(map(holds_date_or_version, chain.from_iterable(chain(*sets)))):
         hashed.append("dates are text")
     return hashlib.sha256(json.dumps(hashed).encode()).hexdigest()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
+from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.data.rows import Ints
 from yoto_core.interfaces.metric import Metric
 from yoto_core.interfaces.task import Dataset, Example
@@ -27,7 +28,7 @@ class HeldOut:
     @classmethod
     def of(cls, dataset: Dataset, split: str) -> "HeldOut":
         examples = list(getattr(dataset, split))
-        sizes = np.array([len(each.answer.encode()) if dataset.is_text else 1.0 for each in examples])
+        sizes = objective_named(dataset.objective).sizes(examples)
         sizes, weights = sizes / sizes.mean(), np.ones(len(examples))
         groups = np.array(getattr(dataset.groups, split) if dataset.groups else 0 * weights, np.int64)
         if dataset.groups and dataset.groups.weights:
@@ -67,8 +68,7 @@ class HeldOut:
     def interval(self, metric: Metric, scores: Scores) -> tuple[float, float, float]:
         """The score and its 95% interval, within the metric's range."""
         _, low, high = mean_interval(self.by_unit(scores), binary=metric.binary)
-        far_end = -metric.sign * np.inf if metric.worst is None else metric.worst
-        lowest, highest = sorted((metric.perfect, far_end))
+        lowest, highest = metric.bounds
         mean = self.mean(scores)
         return mean, min(mean, max(low, lowest)), max(mean, min(high, highest))
 

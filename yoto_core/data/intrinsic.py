@@ -1,17 +1,17 @@
 """What can be said of a tokenizer on a corpus with no model: compression by group, use of its vocabulary, costs."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from attrs import evolve
 
 from yoto_core.config.schema import Config
 from yoto_core.config.target import block_parameters, target_shape
 from yoto_core.data.dataset import sample
-from yoto_core.data.study import Study
-from yoto_core.result import Compression, Entry, TargetCost, TextFigures, Trial
+from yoto_core.result import Compression, TargetCost, TextFigures
+
+if TYPE_CHECKING:
+    from yoto_core.data.study import Study
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
@@ -19,10 +19,6 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 # Use of the vocabulary is counted on this much text for each token of the largest.
 _BYTES_A_TOKEN = 64
 _SAMPLE_CHARACTERS = 60
-_SAMPLED_SPANS = 100
-_USES_TO_LEARN_A_TOKEN = 100
-# Up to four passes are nearly as good as new text (Muennighoff et al. 2023).
-_MOST_EPOCHS = 4
 
 
 def target_cost(config: Config, vocabulary: int, bytes_per_token: float) -> TargetCost:
@@ -42,7 +38,7 @@ def target_in_words(config: Config) -> str | None:
     )
 
 
-def text_figures(study: Study, name: str) -> TextFigures:
+def text_figures(study: "Study", name: str) -> TextFigures:
     tokenizer, held_out, train = study.tokenizers[name].for_answers(), study.validation, study.dataset.train
     texts = [example.answer for example in held_out.examples]
     counts = np.array([[len(text.encode()), len(tokenizer.encode(text)), len(_WORD.findall(text))] for text in texts])
@@ -69,43 +65,3 @@ def text_figures(study: Study, name: str) -> TextFigures:
         {key: [*map(tokenizer.display, tokenizer.encode(text[:_SAMPLE_CHARACTERS]))] for key, text in firsts.items()},
         target_cost(study.config, vocabulary, overall.bytes_per_token) if study.config.target else None,
     )
-
-
-def with_text_figures(study: Study, entries: Sequence[Entry]) -> list[Entry]:
-    """The entries as they are, if the task is no corpus."""
-    return [
-        evolve(entry, text=text_figures(study, entry.name))
-        if study.dataset.is_text and entry.score is not None
-        else entry
-        for entry in entries
-    ]
-
-
-def warnings_before_training(study: Study, trials: Sequence[Trial]) -> list[str]:
-    """About a corpus that is too small for the trials, or for the vocabularies."""
-    config, train = study.config, study.dataset.train
-    if not study.dataset.is_text:
-        return []
-    finals = config.train.alone_steps * bool(config.finals and not trials[0].alone)
-    steps: Counter[str] = Counter()
-    for trial in trials:
-        steps |= dict.fromkeys(trial.tokenizers, max(finals, trial.steps // len(trial.tokenizers)))
-    warnings = []
-    epochs = max(finals, *(trial.steps for trial in trials)) * config.train.batch_size / len(train)
-    if epochs > _MOST_EPOCHS:
-        warnings.append(
-            f"A model reads the training text about {epochs:.0f} times, so it may learn it by heart, and rank the "
-            "candidates otherwise than pretraining would. Give more text, or fewer steps."
-        )
-    spans, starved = [example.answer for example in sample(train, _SAMPLED_SPANS)], []
-    for name, tokenizer in study.tokenizers.items():
-        tokens_a_span = sum(len(tokenizer.encode(span)) for span in spans) / len(spans)
-        rows = min(len(train), steps[name] * config.train.batch_size)
-        if rows * tokens_a_span < _USES_TO_LEARN_A_TOKEN * len(tokenizer.tokens()):
-            starved.append(name)
-    if starved:
-        warnings.append(
-            f"With this much text and training, a token of {', '.join(starved)} will be seen in fewer than "
-            f"{_USES_TO_LEARN_A_TOKEN} places on average. That favours small vocabularies."
-        )
-    return warnings

@@ -2,23 +2,19 @@
 
 from itertools import chain
 
-from yoto_core.data.dataset import sample
 from yoto_core.errors import InputError
 from yoto_core.interfaces.numerals import Number, split_numbers
-from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.task import Dataset
 from yoto_core.interfaces.tokenizer import Tokenizer
 
-_CHECKED_SPANS = 2_000
 _LONGEST_SHOWN = 60
 
 
-def refuse_unwritable(name: str, tokenizer: Tokenizer, dataset: Dataset, profile: Profile) -> None:
-    """Raises InputError at the first number of any set that is outside `tokenizer.writable`. A corpus is sampled."""
-    if tokenizer.writable.covers(profile):
+def refuse_unwritable(name: str, tokenizer: Tokenizer, dataset: Dataset) -> None:
+    """Raises InputError at the first number of any set that is outside `tokenizer.writable`."""
+    if tokenizer.writable.covers(tokenizer.profile):
         return
-    train = sample(dataset.train, _CHECKED_SPANS) if dataset.is_text else dataset.train
-    for split, examples in (("training", train), ("validation", dataset.validation), ("test", dataset.test)):
+    for split, examples in (("training", dataset.train), ("validation", dataset.validation), ("test", dataset.test)):
         for piece in chain.from_iterable(map(split_numbers, chain.from_iterable(examples))):
             if isinstance(piece, Number) and (objection := tokenizer.writable.objection(piece)):
                 shown = str(piece) if len(str(piece)) <= _LONGEST_SHOWN else f"{piece.value:.6e}"

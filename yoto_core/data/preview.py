@@ -3,28 +3,24 @@
 from collections.abc import Iterable
 
 from yoto_core.config.loading import preset_tables
+from yoto_core.data.objectives.answers import Answers
+from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.errors import InputError, explaining
 from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import Example
 from yoto_core.interfaces.tokenizer import Tokenizer, prepare
 from yoto_core.plugins.factory import create
 from yoto_core.plugins.registry import registry
 
 
-def _as_example(text: str) -> Example:
-    prompt, equals, answer = text.rpartition("=")
-    return Example(prompt + equals, answer) if equals else Example(text, "")
-
-
 def shown_tokens(name: str, tokenizer: Tokenizer, text: str) -> list[str]:
-    prompt, answer = Example("", text) if tokenizer.profile.any_text else _as_example(text)
+    prompt, answer = objective_named(tokenizer.profile.objective).as_example(text)
     with explaining(InputError, f"tokenizer {name!r}"):
         return list(map(tokenizer.display, tokenizer.encode(prompt) + tokenizer.for_answers().encode(answer)))
 
 
 def tokenize(text: str, tokenizers: Iterable[str] = ()) -> dict[str, list[str]]:
     """With no run: widths come from the text itself."""
-    profile, shown = Profile.of([_as_example(text)]), {}
+    profile, shown = Profile.of([Answers().as_example(text)]), {}
     for name in registry().expand(list(tokenizers) or preset_tables("cpu")["tokenizers"]):
         unread = iter([text])
         with explaining(InputError, f"tokenizer {name!r}"):

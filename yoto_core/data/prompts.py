@@ -16,8 +16,6 @@ def _strange_characters(profile: Profile, prompt: str) -> list[str]:
 
 def why_unanswerable(profile: Profile, prompt: str) -> str | None:
     """Why any answer would be noise. `prompt` is as `Profile.read_prompt` gives it."""
-    if profile.any_text:
-        return None
     trained_on_empty = profile.longest_prompt and profile.shortest_prompt == len(prompt)
     if prompt == profile.closing_mark and not trained_on_empty:
         return "it is empty"
@@ -28,8 +26,6 @@ def why_unanswerable(profile: Profile, prompt: str) -> str | None:
 
 def novelties(profile: Profile, prompt: str) -> Iterator[str]:
     """What `prompt` has that no training prompt had. Each goes on from "a prompt"."""
-    if profile.any_text:
-        return
     recorded = bool(profile.longest_prompt)
     limits = (
         (profile.prompt_integer_digits, profile.prompt_fraction_digits, profile.prompt_exponent_digits)

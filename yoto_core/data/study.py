@@ -1,19 +1,19 @@
 """What every model of a job shares: the settings, the problems, the metric and the candidates."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import chain
 
 from attrs import evolve, frozen
 
 from yoto_core.config.schema import Config, ModelSettings
-from yoto_core.data.common_text import find_common_text, with_common_text
-from yoto_core.data.dataset import load_dataset, profile_of, ranking_metric, sample, training_texts
+from yoto_core.data.common_text import with_common_text
+from yoto_core.data.dataset import load_dataset, ranking_metric, training_texts
 from yoto_core.data.duplicates import duplicates
 from yoto_core.data.held_out import HeldOut
-from yoto_core.data.limits import refuse_unwritable
-from yoto_core.data.round_trip import check_round_trip, difference, given_back
+from yoto_core.data.objectives.base import Objective
+from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.data.vocabulary import Vocabulary
 from yoto_core.errors import InputError, explaining
 from yoto_core.interfaces.metric import Metric
@@ -23,8 +23,7 @@ from yoto_core.interfaces.task import Dataset
 from yoto_core.interfaces.tokenizer import Tokenizer, prepare, revive
 from yoto_core.plugins.factory import create
 from yoto_core.result import Trial
-
-_CHECKED_EXAMPLES = 300
+from yoto_core.statistics import Scores
 
 
 @frozen(slots=False)
@@ -39,12 +38,32 @@ class Study:
         return ranking_metric(self.config, self.dataset)
 
     @cached_property
+    def objective(self) -> Objective:
+        return objective_named(self.dataset.objective)
+
+    @cached_property
     def validation(self) -> HeldOut:
         return HeldOut.of(self.dataset, "validation")
 
+    @cached_property
+    def trivial_scores(self) -> Scores:
+        """On the validation problems, those of the best guess that needs no model."""
+        mean_size = self.objective.sizes(self.validation.examples).mean()
+        guesses = [scores / mean_size for scores in self.objective.guesses(self.dataset, self.metric)]
+        return max(guesses, key=lambda scores: self.metric.sign * self.validation.mean(scores))
+
+    def warnings(self, trials: Iterable[Trial]) -> list[str]:
+        """What would mislead in a job that starts with these trials. Where finals follow a screen, they decide."""
+        steps: Counter[str] = Counter()
+        for trial in trials:
+            decided_alone = self.config.finals and not trial.alone
+            own = self.config.train.alone_steps if decided_alone else trial.steps // len(trial.tokenizers)
+            steps |= dict.fromkeys(trial.tokenizers, max(1, own))
+        return self.objective.warnings(self, {name: own * self.config.train.batch_size for name, own in steps.items()})
+
     def vocabulary(self, names: Iterable[str]) -> Vocabulary:
         own = {name: self.tokenizers[name] for name in names}
-        return Vocabulary(own, ends=not self.profile.any_text, shared=self.config.model.shared_tokens)
+        return Vocabulary(own, ends=self.objective.ends, shared=self.config.model.shared_tokens)
 
     def model_settings(self, trial: Trial) -> ModelSettings:
         return evolve(self.config.model, **trial.model)
@@ -56,12 +75,12 @@ def new_study(config: Config) -> Study:
     Candidates that are the same tokenizer become one, and a corpus is made such that all give it back.
     """
     dataset = load_dataset(config)
-    if config.target and not dataset.is_text:
+    objective = objective_named(dataset.objective)
+    if config.target and not objective.has_target_costs:
         raise InputError("target gives costs for --task text. For numbers, it sets the forecast of yoto verify")
-    profile = profile_of(dataset)
+    profile = evolve(objective.profile(dataset), objective=dataset.objective)
     tokenizers = _fitted(config, dataset, profile, config.tokenizers)
-    if dataset.is_text:
-        profile.common_text, profile.notes = find_common_text(dataset, tokenizers)
+    objective.record_common_text(dataset, tokenizers, profile)
     if profile.common_text:
         # Or they would spend tokens on what the text no longer holds.
         others = [name for name in tokenizers if name not in profile.common_text["by"]]
@@ -70,9 +89,11 @@ def new_study(config: Config) -> Study:
     for name, first in duplicates(tokenizers, config.baseline).items():
         profile.notes.append(f"{name} is the same tokenizer as {first}, so only that one is trained.")
         del tokenizers[name]
-        config = evolve(config, tokenizers=list(tokenizers), finals=config.finals * (len(tokenizers) > 1))
+        config = evolve(config, tokenizers=list(tokenizers), finals=config.finals if len(tokenizers) > 1 else 0)
     study = Study(config, as_fitted(dataset, profile), profile, tokenizers)
-    _check(study, tokenizers)
+    for name, tokenizer in tokenizers.items():
+        with explaining(InputError, f"tokenizer {name!r}"):
+            objective.check_round_trip(name, tokenizer, study.dataset)
     return study
 
 
@@ -87,17 +108,9 @@ def with_fitted_tokenizers(study: Study) -> Study:
     added = _fitted(
         config, dataset, study.profile, [name for name in config.tokenizers if name not in study.tokenizers]
     )
-    if dataset.is_text:
-        for name, tokenizer in added.items():
-            with explaining(InputError, f"tokenizer {name!r}"):
-                spans = (example.answer for example in chain(dataset.validation, dataset.test))
-                if changed := next((text for text in spans if given_back(name, tokenizer, text) != text), None):
-                    raise InputError(
-                        f"tokenizer {name!r} changes this run's text: "
-                        f"{difference(changed, given_back(name, tokenizer, changed))}. In a new run that has it from "
-                        "the start, every candidate gets the changed text"
-                    )
-    _check(study, added)
+    for name, tokenizer in added.items():
+        with explaining(InputError, f"tokenizer {name!r}"):
+            study.objective.check_newcomer(name, tokenizer, dataset)
     tokenizers = {**study.tokenizers, **added}
     for name, first in duplicates(tokenizers, "").items():
         if name in added:
@@ -106,28 +119,17 @@ def with_fitted_tokenizers(study: Study) -> Study:
 
 
 def _fitted(config: Config, dataset: Dataset, profile: Profile, names: Iterable[str]) -> dict[str, Tokenizer]:
-    states = {}
+    objective, states = objective_named(dataset.objective), {}
     for name in names:
         with explaining(InputError, f"tokenizer {name!r}"):
             tokenizer = create("tokenizer", name, config.plugins)
             tokenizer.profile = profile
-            refuse_unwritable(name, tokenizer, dataset, profile)
+            objective.check_writable(name, tokenizer, dataset)
             prepare(tokenizer, profile, training_texts(dataset))
-            if not profile.any_text:
-                tokenizer.restrict(chain.from_iterable(chain(dataset.train, dataset.validation, dataset.test)))
+            objective.restrict(tokenizer, dataset)
             states[name] = json.loads(json.dumps(tokenizer.state()))
     # Even a new job uses restored tokenizers, so that a resumed one cannot differ from it.
     return restored_tokenizers(config, profile, states)
-
-
-def _check(study: Study, tokenizers: Mapping[str, Tokenizer]) -> None:
-    # Only a scored span must come back to the character, and a corpus may have a few others that do not.
-    dataset = study.dataset
-    examples = sample(dataset.validation, _CHECKED_EXAMPLES)
-    examples = examples if dataset.is_text else sample(dataset.train, _CHECKED_EXAMPLES) + examples
-    for name, tokenizer in tokenizers.items():
-        with explaining(InputError, f"tokenizer {name!r}"):
-            check_round_trip(name, tokenizer, examples, exact=study.profile.any_text)
 
 
 def restored_tokenizers(config: Config, profile: Profile, states: Mapping[str, State]) -> dict[str, Tokenizer]:

@@ -1,5 +1,6 @@
 """How one answer is scored against the right one."""
 
+import math
 from collections.abc import Callable
 from decimal import Context, Decimal
 
@@ -49,6 +50,12 @@ class Metric:
     def sign(self) -> int:
         """Multiply a score by this, and higher is better."""
         return 1 if self.higher_is_better else -1
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest score that there can be."""
+        worst = -self.sign * math.inf if self.worst is None else self.worst
+        return min(self.perfect, worst), max(self.perfect, worst)
 
     def score_answer(self, prompt: str, expected: str, given: str | None) -> float:
         """How the core scores one problem, from its whole answers."""
@@ -153,7 +160,11 @@ def within_tolerance(relative: float, absolute: float = 0.0) -> Metric:
     >>> within_tolerance(0.01).score("200 kg", "198 kg")
     1.0
     """
-    bounds = [f"{100 * relative:g}%"] * bool(relative or not absolute) + [f"{absolute:g}"] * bool(absolute)
+    bounds = []
+    if relative or not absolute:
+        bounds.append(f"{100 * relative:g}%")
+    if absolute:
+        bounds.append(f"{absolute:g}")
     score = _Within(Decimal(str(relative)), Decimal(str(absolute)))
     return evolve(EXACT_MATCH, name="within_tolerance", label=f"accuracy within {' or '.join(bounds)}", score=score)
 

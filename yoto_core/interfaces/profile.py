@@ -6,11 +6,11 @@ from itertools import chain
 from os.path import commonprefix
 from typing import Any
 
-from attrs import Factory, define
+from attrs import Factory, define, field
 
 from yoto_core.interfaces.notation import Notation
 from yoto_core.interfaces.numerals import Number, split_numbers
-from yoto_core.interfaces.task import Example
+from yoto_core.interfaces.task import ANSWERS, CORPUS, Example
 
 _SPACES_BESIDE_TEXT = re.compile(r"(?<![0-9 ]) +| +(?![0-9 ])")
 _TO_SHAPE = bytes.maketrans(b"23456789", b"11111111")
@@ -84,6 +84,12 @@ class Profile:
     # For the core: how a corpus was changed so that every candidate gives it back, and what fitting had to say.
     common_text: dict[str, Any] = Factory(dict)
     notes: list[str] = Factory(list)
+    # The task's, so that a stored model is prompted as it was trained.
+    objective: str = field()
+
+    @objective.default
+    def _objective_of_formats_1_and_2(self) -> str:
+        return CORPUS if self.any_text else ANSWERS
 
     @classmethod
     def of(cls, train: Iterable[Example], held_out: Iterable[Example] = ()) -> "Profile":
@@ -129,8 +135,6 @@ class Profile:
         Spaces around operators go if no training prompt has a space. Nothing else is added or removed, and reading
         the result again leaves it as it is.
         """
-        if self.any_text:
-            return typed
         known = self.prompt_characters or self.alphabet
         prompt = typed.strip()
         if self.prompt_comma:

@@ -5,10 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
 from yoto_core.interfaces.metric import ANSWER_METRICS, BITS_PER_BYTE, Metric
 from yoto_core.interfaces.notation import Notation
+
+# The built-in objectives.
+ANSWERS, CORPUS = "answers", "corpus"
 
 
 class Example(NamedTuple):
@@ -52,6 +55,7 @@ class Dataset:
         left_out: why each usual metric that is not in `metrics` does not apply, by its name.
         final_answer: gives the part of an answer that `metrics` score, where that is not the whole.
         notation: what was applied to the prompts, so that `predict` can apply it to a typed one.
+        objective: `answers`, `corpus` or an objective plugin. Left out, it is the one that gives `metrics`.
 
     >>> sums = [Example(f"{n}+1=", str(n + 1)) for n in range(1000)]
     >>> Dataset(sums[200:], sums[:100], sums[100:200]).rank_by
@@ -70,11 +74,11 @@ class Dataset:
     left_out: Mapping[str, str] = Factory(dict)
     final_answer: Callable[[str], str] | None = None
     notation: Notation | None = None
+    objective: str = field()
 
-    @property
-    def is_text(self) -> bool:
-        """Whether answers are spans of a corpus, scored by their likelihood and never decoded."""
-        return BITS_PER_BYTE in self.metrics
+    @objective.default
+    def _objective_of_the_metrics(self) -> str:
+        return CORPUS if BITS_PER_BYTE in self.metrics else ANSWERS
 
     def scored(self, answer: str) -> str:
         """The part of an answer that is scored."""

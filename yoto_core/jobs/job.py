@@ -9,7 +9,6 @@ from pathlib import Path
 from attrs import evolve
 
 from yoto_core.config.loading import preset_tables
-from yoto_core.data.intrinsic import warnings_before_training
 from yoto_core.errors import Damaged, Interrupted
 from yoto_core.events import Finished, Notice, Observer, Planned, Screened, Started
 from yoto_core.jobs.devices import device_for, device_name, free_workers
@@ -106,7 +105,7 @@ class _Job:
             )
         )
         about_steering = None if trials[0].alone else preset_tables(config.preset).get("notice")
-        about_data = [*study.dataset.summary, *study.dataset.notes, *warnings_before_training(study, trials)]
+        about_data = [*study.dataset.summary, *study.dataset.notes, *study.warnings(trials)]
         for text in [about_steering, *about_data, *changed_plugins(self._folder)]:
             if text:
                 self._emit(Notice("", text))

@@ -6,7 +6,6 @@ from typing import Any
 from attrs import asdict, frozen
 
 from yoto_core.config.schema import Config
-from yoto_core.data.intrinsic import warnings_before_training
 from yoto_core.errors import InputError
 from yoto_core.jobs.devices import refuse_if_too_large
 from yoto_core.model.backbones import outline_backbone
@@ -23,6 +22,8 @@ class Plan:
     config: Config
     metric: str
     problems: dict[str, int]
+    # What the task's examples are called.
+    unit: str
     notes: list[str]
     candidates: dict[str, Cost]
     # The first trials, and the least and the most models alone that can follow them.
@@ -69,7 +70,8 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         config,
         study.metric.name,
         {name: len(getattr(dataset, name)) for name in ("train", "validation", "test")},
-        [*dataset.summary, *dataset.notes, *warnings_before_training(study, trials)],
+        study.objective.unit,
+        [*dataset.summary, *dataset.notes, *study.warnings(trials)],
         costs,
         trials,
         (least, most),

@@ -102,7 +102,7 @@ def _save(trainer: Trainer, folder: Path) -> None:
         save_model(folder, StoredModel(trainer.model, study.model_settings(trial), study.config.plugins, longest))
     scores = {entry.name: own[None] for entry, own in zip(state.entries, state.scores)}
     learned = any(evaluator.has_learned(own, Split.VALIDATION) for own in state.scores[state.is_active])
-    trivial, notes = study.validation.mean(evaluator.trivial), evaluator.notes(state.entries)
+    trivial, notes = study.validation.mean(study.trivial_scores), study.warnings([trial])
     result = trial_result(study, trial, state.entries, scores, state.flops, trivial, learned, notes)
     if trial.alone or not study.config.finals:
         answers = {each.name: state.answers[each.name] for each in state.active}

@@ -6,7 +6,18 @@ from typing import Any, Literal
 import pluggy
 from attrs import Factory, frozen
 
-Kind = Literal["tokenizer", "selector", "scheduler", "searcher", "executor", "task", "observer", "backbone", "exporter"]
+Kind = Literal[
+    "tokenizer",
+    "selector",
+    "scheduler",
+    "searcher",
+    "executor",
+    "task",
+    "objective",
+    "observer",
+    "backbone",
+    "exporter",
+]
 
 hookspec = pluggy.HookspecMarker("yoto")
 hookimpl = pluggy.HookimplMarker("yoto")

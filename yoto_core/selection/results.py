@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
-from yoto_core.data.intrinsic import target_in_words, with_text_figures
+from yoto_core.data.intrinsic import target_in_words
 from yoto_core.data.study import Study
 from yoto_core.result import Alone, Entry, Flops, Lead, Result, Stage, Status, Trial
 from yoto_core.selection.finals import Field
@@ -42,13 +42,18 @@ def trial_result(
     notes: Sequence[str],
 ) -> Result:
     metric, own = study.metric, "." if trial.keeps_model else None
-    entries = [evolve(entry, model_folder=None if entry.score is None else own) for entry in entries]
+    entries = [
+        entry
+        if entry.score is None
+        else evolve(entry, model_folder=own, text=study.objective.figures(study, entry.name))
+        for entry in entries
+    ]
     result = Result(
         metric=metric.name,
         metric_label=metric.label,
         higher_is_better=metric.higher_is_better,
-        ranking=screen_order(metric, with_text_figures(study, entries), learned),
-        target=target_in_words(study.config) if study.dataset.is_text else None,
+        ranking=screen_order(metric, entries, learned),
+        target=target_in_words(study.config) if study.objective.has_target_costs else None,
         flops=flops,
         total_flops=flops,
         seeds=[trial.seed],

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from yoto_core.data.dataset import fingerprint, sample
+from yoto_core.data.objectives.base import Objective
 from yoto_core.errors import describe, unknown
 from yoto_core.events import Evaluated, Notice, Observer, Pruned, Started, Trained
 from yoto_core.interfaces.exporter import Exporter
@@ -39,7 +40,7 @@ def _task_checks(make: Callable[[], Task]) -> Iterator[Check]:
         return f"{min(shared)!r} is in two sets" if shared else None
 
     yield "it gives three sets of examples", well_formed
-    if not dataset.is_text:
+    if any(each.prompt for each in dataset.validation):
         yield "the sets share no prompt", apart
     yield (
         "a seed gives the same problems twice",
@@ -65,11 +66,16 @@ def _exporter_checks(make: Callable[[], Exporter]) -> Iterator[Check]:
     yield "it is an Exporter", lambda: None if isinstance(make(), Exporter) else "it does not subclass Exporter"
 
 
+def _objective_checks(make: Callable[[], Objective]) -> Iterator[Check]:
+    yield "it is an Objective", lambda: None if isinstance(make(), Objective) else "it does not subclass Objective"
+
+
 _CHECKS: dict[Kind, Callable[[Any], Iterator[Check]]] = {
     "tokenizer": tokenizers.checks,
     "selector": steering.checks,
     "scheduler": steering.checks,
     "task": _task_checks,
+    "objective": _objective_checks,
     "observer": _observer_checks,
     "backbone": backbones.checks,
     "exporter": _exporter_checks,

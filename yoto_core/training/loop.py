@@ -27,7 +27,7 @@ from yoto_core.schedule import warmup_cosine
 from yoto_core.statistics import Scores
 from yoto_core.training.checkpointing import Checkpointer, Timetable
 from yoto_core.training.distributed import DistributedContext
-from yoto_core.training.evaluation import Split, evaluator_for, has_likelihood
+from yoto_core.training.evaluation import Evaluator, Split
 from yoto_core.training.faults import NOT_FINITE, Faults
 from yoto_core.training.state import TrialState
 from yoto_core.training.steering import Steering
@@ -56,14 +56,14 @@ class Trainer:
         self.steering = Steering(config, vocabulary)
         self._sampler = Sampler(len(study.dataset.train), len(trial.tokenizers), trial.seed, study.dataset.groups)
         self._loader = Loader(vocabulary, study.dataset.train)
-        self.evaluator = evaluator_for(study, self.model, self._counter, context)
-        self.step = TrainStep(self.model, config.train, context, self.evaluator.reads_guesses and not trial.alone)
+        self.evaluator = Evaluator(study, self.model, self._counter, context)
+        self.step = TrainStep(self.model, config.train, context, study.objective.decodes and not trial.alone)
         self.state = TrialState(vocabulary, self.evaluator)
         self._faults = Faults(trial.label, self.state, self.step, self._counter, context, emit)
         window = config.eval.average * trial.steps
         self.average = WeightAverage(self.step.parameters, window) if window else None
         self.best_weights = WeightCopy(self.step.parameters) if trial.alone and config.eval.keep_best else None
-        self._has_likelihood = np.array(list(map(has_likelihood, vocabulary.candidates)))
+        self._has_likelihood = np.array([each.has_likelihood for each in vocabulary.candidates])
         # Called before each long piece of an evaluation.
         self._stop_if_asked: Callable[[], None] = lambda: None
 

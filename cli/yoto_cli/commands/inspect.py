@@ -58,7 +58,7 @@ def command(limit: int, config_file: Path | None, assignments: tuple[str, ...], 
 
 def _table(inspection: "Inspection") -> Table:
     examples = inspection.examples
-    if inspection.dataset.is_text:
+    if not any(each.prompt for each in examples):
         columns = {"document": [_shortened(each.answer) for each in examples]}
     else:
         columns = {

@@ -1,0 +1,138 @@
+"""The Objective interface: what a model is trained for on a task's examples, and how that is scored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from yoto_core.data.dataset import profile_of, sample
+from yoto_core.data.limits import refuse_unwritable
+from yoto_core.data.prompts import novelties, why_unanswerable
+from yoto_core.data.round_trip import check_round_trip
+from yoto_core.interfaces.metric import Metric
+from yoto_core.interfaces.profile import Profile
+from yoto_core.interfaces.task import Dataset, Example
+from yoto_core.interfaces.tokenizer import Tokenizer
+from yoto_core.result import TextFigures
+from yoto_core.statistics import Scores
+
+if TYPE_CHECKING:
+    from yoto_core.data.study import Study
+
+CHECKED_EXAMPLES = 300
+
+
+class Responses(ABC):
+    """What one candidate's model makes of some examples. Each is computed, and its FLOPs booked, when asked for."""
+
+    examples: Sequence[Example]
+
+    @abstractmethod
+    def nats(self) -> Scores:
+        """The negative log probability of each right answer."""
+
+    @abstractmethod
+    def answers(self) -> list[str | None]:
+        """The greedy answer to each prompt; None where the tokens spell none."""
+
+
+class Objective(ABC):
+    """A plugin of kind `objective`, which a task names in `Dataset.objective`. It has no settings and no state.
+
+    Only `score` and `guesses` must be defined. The rest suits prompts with answers.
+
+    Example:
+        class Surprise(Objective):
+            decodes = False
+
+            def score(self, dataset, responses):
+                return {"surprise": responses.nats()}
+
+            def guesses(self, dataset, metric):
+                yield np.array([len(each.answer) * np.log(10) for each in dataset.validation])
+    """
+
+    # Whether a row closes with the end token.
+    ends = True
+    # Whether `score` reads the model's answers. Each candidate's likelihood is then recorded beside the metrics.
+    decodes = True
+    # Whether `--target` gives its candidates' costs.
+    has_target_costs = False
+    # What its examples are called.
+    unit = "problems"
+
+    @abstractmethod
+    def score(self, dataset: Dataset, responses: Responses) -> Mapping[str, Scores]:
+        """Each example's score by each of the dataset's metrics. A set's score is their sum over that of `sizes`."""
+
+    @abstractmethod
+    def guesses(self, dataset: Dataset, metric: Metric) -> Iterable[Scores]:
+        """The validation scores of each guess that needs no model. A model has learned if it beats the best."""
+
+    def sizes(self, examples: Sequence[Example]) -> Scores:
+        """How much each example counts, such as its bytes."""
+        return np.ones(len(examples))
+
+    def training_errors(self, dataset: Dataset, metric: Metric, responses: Responses) -> Scores:
+        """For a selector: each trained row's error, from 0 (right) to 1."""
+        scores = self.score(dataset, responses)[metric.name] / self.sizes(responses.examples)
+        return np.array([metric.error(score) for score in scores])
+
+    def profile(self, dataset: Dataset) -> Profile:
+        """What the tokenizers may know of the data."""
+        return profile_of(dataset)
+
+    def check_writable(self, name: str, tokenizer: Tokenizer, dataset: Dataset) -> None:
+        """Raises InputError if the data has a number that the tokenizer cannot write."""
+        refuse_unwritable(name, tokenizer, dataset)
+
+    def restrict(self, tokenizer: Tokenizer, dataset: Dataset) -> None:
+        """Drop the tokens of a fitted tokenizer that cannot occur."""
+        sets = dataset.train, dataset.validation, dataset.test
+        tokenizer.restrict(text for examples in sets for example in examples for text in example)
+
+    def record_common_text(self, dataset: Dataset, tokenizers: Mapping[str, Tokenizer], profile: Profile) -> None:  # noqa: B027
+        """Record in `profile` how the data must change so that every candidate gives it back."""
+
+    def check_round_trip(self, name: str, tokenizer: Tokenizer, dataset: Dataset) -> None:
+        """Raises InputError if the tokenizer loses more of the data than this objective can score fairly."""
+        examples = sample(dataset.train, CHECKED_EXAMPLES) + sample(dataset.validation, CHECKED_EXAMPLES)
+        check_round_trip(name, tokenizer, examples, exact=False)
+
+    def check_newcomer(self, name: str, tokenizer: Tokenizer, dataset: Dataset) -> None:
+        """The same for a candidate that joins a finished job, whose data can no longer be changed for it."""
+        self.check_round_trip(name, tokenizer, dataset)
+
+    def costs(self, study: "Study", tokens: Scores, flops: Scores) -> dict[str, float]:
+        """Figures to show beside the metrics, from each validation answer's tokens and its row's training FLOPs."""
+        return {}
+
+    def figures(self, study: "Study", name: str) -> TextFigures | None:
+        """What can be said of a candidate with no model."""
+        return None
+
+    def warnings(self, study: "Study", rows: Mapping[str, int]) -> list[str]:
+        """What would mislead if these candidates were each trained on so many rows."""
+        return []
+
+    def as_example(self, text: str) -> Example:
+        """A typed text, for `yoto tokenize`."""
+        prompt, equals, answer = text.rpartition("=")
+        return Example(prompt + equals, answer) if equals else Example(text, "")
+
+    def read_prompt(self, profile: Profile, typed: str) -> str:
+        """A prompt that was typed to `predict`, as training would have read it."""
+        return profile.read_prompt(typed)
+
+    def why_unanswerable(self, profile: Profile, prompt: str) -> str | None:
+        """Why any answer to that prompt would be noise."""
+        return why_unanswerable(profile, prompt)
+
+    def novelties(self, profile: Profile, prompt: str) -> Iterable[str]:
+        """What it has that no training prompt had. Each goes on from "a prompt"."""
+        return novelties(profile, prompt)
+
+    def most_tokens(self, longest_answer: int) -> int:
+        """How many tokens `predict` may write."""
+        return 2 * longest_answer

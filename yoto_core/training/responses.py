@@ -1,0 +1,91 @@
+"""What a model makes of some rows, in the form that an objective scores."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from yoto_core.data.objectives.base import Responses
+from yoto_core.data.packing import pack, target_order, to_device
+from yoto_core.data.rows import Rows, read_answer
+from yoto_core.data.vocabulary import Candidate, Vocabulary
+from yoto_core.interfaces.task import Example
+from yoto_core.model.flops import FlopCounter
+from yoto_core.model.generation import generate
+from yoto_core.model.shared import Output, SharedModel
+from yoto_core.statistics import Scores
+
+# A model that runs on past the longest right answer is wrong already.
+_SPARE_TOKENS = 2
+
+
+class HeldOutResponses(Responses):
+    """Runs the model. `flops` is what has been spent, and `decoded` the answers, if they were asked for."""
+
+    def __init__(
+        self,
+        model: SharedModel,
+        counter: FlopCounter,
+        candidate: Candidate,
+        rows: Rows,
+        examples: Sequence[Example],
+        longest_answer: int,
+    ) -> None:
+        self.examples, self.flops = examples, 0
+        self.decoded: list[str | None] = []
+        self._model, self._counter, self._candidate, self._rows = model, counter, candidate, rows
+        self._most_tokens = longest_answer + _SPARE_TOKENS
+        self._nats: Scores | None = None
+
+    def nats(self) -> Scores:
+        if self._nats is None:
+            model = self._model
+            with torch.no_grad():
+                output = model(to_device(pack(model.vocabulary, self._rows, model.backbone.packs_rows), model.device))
+            self._nats = output.nats.cpu().double().numpy()
+            self.flops += int(self._counter.training(self._rows).sum()) // 3
+        return self._nats
+
+    def answers(self) -> list[str | None]:
+        self.decoded = self.decoded or self._decode()
+        return self.decoded
+
+    def _decode(self) -> list[str | None]:
+        rows, candidate = self._rows, self._candidate
+        answers: list[str | None] = [None] * len(rows)
+        # An answer with over half the probability is the greedy one, so it needs no decoding.
+        certain = np.zeros(len(rows), bool)
+        if self._nats is not None and candidate.has_likelihood:
+            certain = self._nats < math.log(2)
+        for row in np.flatnonzero(certain).tolist():
+            ids = rows.ids[rows.starts[row] :][rows.prompt_lengths[row] : rows.lengths[row]]
+            answers[row] = read_answer(self._model.vocabulary, candidate, ids.tolist(), None)
+        if len(undecided := np.flatnonzero(~certain)):
+            generated = generate(self._model, candidate, rows.take(undecided), self._most_tokens)
+            self.flops += self._counter.generation(candidate.index, rows.prompt_lengths[undecided], generated.lengths)
+            for row, answer in zip(undecided.tolist(), generated.answers):
+                answers[row] = answer
+        return answers
+
+
+class TrainedResponses(Responses):
+    """From a training step, at no cost. Each guess had the right tokens before it, which is exact for exact match."""
+
+    def __init__(self, vocabulary: Vocabulary, rows: Rows, output: Output, examples: Sequence[Example]) -> None:
+        self.examples, self._vocabulary, self._rows, self._output = examples, vocabulary, rows, output
+
+    def nats(self) -> Scores:
+        return self._output.nats.cpu().numpy()
+
+    def answers(self) -> list[str | None]:
+        rows, output, vocabulary = self._rows, self._output, self._vocabulary
+        assert output.ids is not None
+        order, ids = target_order(vocabulary, rows), output.ids.tolist()
+        values = None if output.values is None else output.values.cpu().numpy()
+        ends = np.cumsum(rows.answer_lengths[order]).tolist()
+        answers: list[str | None] = [None] * len(rows)
+        for row, start, end in zip(order.tolist(), [0, *ends], ends):
+            carried = None if values is None else values[start:end]
+            answers[row] = read_answer(vocabulary, vocabulary.candidates[rows.candidates[row]], ids[start:end], carried)
+        return answers
