@@ -43,6 +43,8 @@ class Manifest:
     tokenizers_hash: str | None = None
     # What the user set, from which later jobs resolve their settings. Formats 1 and 2 have none.
     overrides: dict[str, Any] | None = None
+    # What the run's search was fixed to at its start, such as its budget in FLOPs.
+    search: dict[str, Any] = Factory(dict)
 
 
 def refuse_newer_format(path: Path, found: int) -> None:
