@@ -1,18 +1,23 @@
 """A checkpoint is one safetensors file with its JSON state in the header and its own hash in its name."""
 
+import re
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from yoto_core.store.files import file_hash, sync_folder, writing
+from yoto_core.store.files import file_hash, scratch_folder, sync_folder, writing
 from yoto_core.store.log import Log
 from yoto_core.store.tensors import read_state, read_tensors, write_tensors
 
 _KEPT = 2
 _HASH_DIGITS = 16
+# Any other file in the folder is the user's, such as a copy of a checkpoint.
+_OWN_STEM = re.compile(rf"step-[0-9]{{10,}}-[0-9a-f]{{{_HASH_DIGITS}}}")
+_UNNAMED = ".yoto-next"
 
 
 def _agrees(state: Mapping[str, Any], log: Log) -> bool:
@@ -25,12 +30,13 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "checkpoints"
 
-    def _newest_first(self) -> list[Path]:
-        return sorted(self._folder.glob("step-*.safetensors"), reverse=True)
+    def _newest_first(self, suffix: str = ".safetensors") -> list[Path]:
+        found = self._folder.glob(f"step-*{suffix}")
+        return sorted((path for path in found if _OWN_STEM.fullmatch(path.stem)), reverse=True)
 
     def save(self, step: int, tensors: Mapping[str, Tensor], state: Mapping[str, Any], log: Log) -> None:
         logged = log.flush()
-        unnamed = self._folder / "next"
+        unnamed = self._folder / _UNNAMED
         write_tensors(unnamed, tensors, {**state, "logged": logged, "log_hash": log.hash_of_first(logged)})
         with writing(unnamed):
             unnamed.replace(self._folder / f"step-{step:010d}-{file_hash(unnamed)[:_HASH_DIGITS]}.safetensors")
@@ -57,4 +63,10 @@ class Checkpoints:
         return read_tensors(path)
 
     def clear(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        """The folder goes too, unless the user keeps something in it."""
+        unnamed = self._folder / _UNNAMED
+        shutil.rmtree(scratch_folder(unnamed), ignore_errors=True)
+        with suppress(OSError):
+            for path in [*self._newest_first(), *self._newest_first(".unusable"), unnamed]:
+                path.unlink(missing_ok=True)
+            self._folder.rmdir()

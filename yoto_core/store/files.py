@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,15 @@ def writing(path: Path) -> Iterator[None]:
         raise RunFailed(f"cannot write {path}: {error.strerror or error}. What was saved before is intact") from error
 
 
+def scratch_folder(path: Path) -> Path:
+    """Where `path` is written first. A folder, since a library that is killed may leave temporary files of its own."""
+    return path.with_name(f".yoto-{path.name}.writing")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives an empty file to fill, which then takes the place of `path`."""
-    # In a folder, since a library that fills it may leave temporary files of its own when it is killed.
-    partial = path.with_name(f".{path.name}.writing") / path.name
+    partial = scratch_folder(path) / path.name
     with writing(path):
         partial.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -44,6 +49,14 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, data: bytes | str) -> None:
     with replacing(path) as partial:
         partial.write_bytes(data.encode() if isinstance(data, str) else data)
+
+
+def set_aside(path: Path) -> Path:
+    """Make way for a new file without losing this one: `report.html` becomes `report.kept-1.html`."""
+    names = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
+    free = next(name for name in names if not os.path.lexists(name))
+    with writing(path):
+        return path.rename(free)
 
 
 def sync_folder(folder: Path) -> None:

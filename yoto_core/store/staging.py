@@ -14,7 +14,7 @@ from yoto_core.store.files import sync_folder, write_json
 from yoto_core.store.manifest import MANIFEST_NAME
 
 _STAGING = ".yoto-partial"
-# In the staging folder: the names that are on their way up into a folder that was already there.
+# In the staging folder: what is on its way up into a folder that was already there, with each name's `_identity`.
 _MOVING = "moving.json"
 
 
@@ -36,13 +36,22 @@ def locked(lock_file: Path, folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def _identity(path: Path) -> list[list[int]]:
+    """Of a file, or of all in a folder. A rename keeps it; an edit, an addition or a new file does not."""
+    identity = []
+    for each in [path, *sorted(path.rglob("*"))]:
+        state = each.lstat()
+        identity.append([state.st_ino] if each.is_dir() else [state.st_ino, state.st_size, state.st_mtime_ns])
+    return identity
+
+
 def _half_moved(path: Path) -> list[Path]:
-    """What an attempt that did not finish has put into `path`."""
+    """What an attempt that did not finish has put into `path`, and nobody has changed since."""
     try:
-        names = json.loads((path / _STAGING / _MOVING).read_bytes())
+        moving = dict(json.loads((path / _STAGING / _MOVING).read_bytes()))
     except (OSError, ValueError):
         return []
-    return [each for each in path.iterdir() if each.name in names]
+    return [each for each in path.iterdir() if each.name in moving and moving[each.name] == _identity(each)]
 
 
 def refuse_if_used(path: Path) -> None:
@@ -70,11 +79,13 @@ def new_folder(path: Path) -> Iterator[Path]:
             (folder / "notes.txt").write_text("all or nothing")
     """
     refuse_if_used(path)
+    staged = _filled_in_place if path.exists() else _renamed_into_place
     try:
-        with (_filled_in_place if path.exists() else _renamed_into_place)(path) as folder:
+        with staged(path) as folder:
             yield folder
     except (OSError, RunFailed) as error:
-        if not isinstance(cause := error if isinstance(error, OSError) else error.__cause__, OSError):
+        cause = error if isinstance(error, OSError) else error.__cause__
+        if not isinstance(cause, OSError):
             raise
         raise RunFailed(f"cannot write {path}: {cause.strerror or cause}. Nothing is left in it") from cause
 
@@ -102,7 +113,10 @@ def _renamed_into_place(path: Path) -> Iterator[Path]:
 
 def _clear(path: Path) -> None:
     for each in _half_moved(path):
-        shutil.rmtree(each) if each.is_dir() else each.unlink()
+        if each.is_dir():
+            shutil.rmtree(each)
+        else:
+            each.unlink()
     (path / _STAGING / _MOVING).unlink(missing_ok=True)
     shutil.rmtree(path / _STAGING / "files", ignore_errors=True)
 
@@ -123,8 +137,8 @@ def _filled_in_place(path: Path) -> Iterator[Path]:
                     yield folder
                     refuse_if_used(path)
                     # The manifest makes it a run, so that comes last.
-                    names = sorted((each.name for each in folder.iterdir()), key=MANIFEST_NAME.__eq__)
-                    write_json(own / _MOVING, names)
+                    names = sorted((each.name for each in folder.iterdir()), key=lambda name: name == MANIFEST_NAME)
+                    write_json(own / _MOVING, {name: _identity(folder / name) for name in names})
                     for name in names:
                         (folder / name).rename(path / name)
                     sync_folder(path)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import os
-import tempfile
+import secrets
 import weakref
 import zipfile
 from array import array
@@ -100,15 +100,17 @@ def in_memory(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut) -> 
 
 def in_cache(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut, key: str) -> tuple[TextOnDisk, Table]:
     path = cache_file(_KIND, f"{key}.txt")
+    # An entry too, so that one which a killed process leaves is deleted in time.
+    partial = cache_file(_KIND, f"{secrets.token_hex(8)}.partial")
     try:
-        folder = make_cache_room(_KIND, 2 * (_CACHED_SAMPLES - 1))
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as out:
-            try:
-                table = _written(pieces, span, cut, out.file)
-                out.flush()
-                Path(out.name).replace(path)
-            finally:
-                Path(out.name).unlink(missing_ok=True)
+        make_cache_room(_KIND, 2 * (_CACHED_SAMPLES - 1))
+        partial.touch(mode=0o600)
+        try:
+            with partial.open("wb") as out:
+                table = _written(pieces, span, cut, out)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
         return TextOnDisk(path), table
     except OSError as error:
         raise _no_cache(path, error) from None
@@ -118,7 +120,7 @@ def remember(sample: Sample, key: str) -> None:
     """Makes the text that `in_cache` wrote findable."""
     path = cache_file(_KIND, f"{key}.npz")
     try:
-        about = json.dumps({"hash": _hash_of(path.with_suffix(".txt")), "census": asdict(sample.census)})
+        about = json.dumps({"hash": _hash_of(cache_file(_KIND, f"{key}.txt")), "census": asdict(sample.census)})
         np.savez(path, spans=sample.spans, about=np.frombuffer(about.encode(), np.uint8))
     except OSError as error:
         raise _no_cache(path, error) from None
@@ -127,7 +129,7 @@ def remember(sample: Sample, key: str) -> None:
 def remembered(key: str) -> Sample | None:
     """None if it is missing or damaged: it can be drawn again."""
     path = cache_file(_KIND, f"{key}.npz")
-    text = path.with_suffix(".txt")
+    text = cache_file(_KIND, f"{key}.txt")
     try:
         with path.open("rb") as file, np.load(file) as stored:
             about, spans = json.loads(stored["about"].tobytes()), stored["spans"]
