@@ -198,6 +198,16 @@ def test_a_large_corpus_is_read_once(monkeypatch):
     assert load("a.jsonl.gz").train[0].answer[0] == "b"
 
 
+def test_a_renamed_file_has_its_new_group_name(monkeypatch):
+    monkeypatch.setenv("YOTO_CACHE", "cache")
+    monkeypatch.setattr("yoto_tasks.text.CACHED_FROM_BYTES", 0)
+    write("a.jsonl", documents(100, "a"))
+    write("b.jsonl", documents(100, "b"))
+    assert load("", data=["a.jsonl", "b.jsonl"], group="file").groups.names == ["a.jsonl", "b.jsonl"]
+    Path("a.jsonl").rename("c.jsonl")
+    assert load("", data=["c.jsonl", "b.jsonl"], group="file").groups.names == ["b.jsonl", "c.jsonl"]
+
+
 def test_revision_1_splits_as_stored_runs_were():
     write("a.jsonl", documents(150, "a"))
     Path("b.txt").write_text("\n  ".join(documents(300, "b", 20)))

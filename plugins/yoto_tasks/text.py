@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 from attrs import define, evolve
 
-from yoto_core import BITS_PER_BYTE, Dataset, Groups, InputError, Inspection, content_hash, setting
+from yoto_core import BITS_PER_BYTE, Dataset, Groups, InputError, Inspection, content_hash, find_files, setting
 from yoto_tasks.corpus import storage
 from yoto_tasks.corpus.cutting import cut_before_space, cut_between_words
 from yoto_tasks.corpus.documents import DocumentReader
@@ -39,7 +39,10 @@ class Text(FileTask):
     sample_rows: int = setting(500_000, "spans to keep of a larger corpus", at_least=1_000, at_most=10**12)
 
     def load(self, seed: int) -> Dataset:
-        sources = [(each.split, each.group, content_hash(each.path)) for each in self.sources()]
+        # A file's name can set its format and its group.
+        sources = [
+            (each.split, each.group, list(find_files(each.path)), content_hash(each.path)) for each in self.sources()
+        ]
         settings = [self.format, self.rows_key, self.group, self.shares(), self.revision, self.field, self.span]
         sizes = [self.sample_rows, self.validation_size, self.test_size]
         key = hashlib.sha256(json.dumps([sources, settings, sizes, seed]).encode()).hexdigest()
