@@ -20,8 +20,6 @@ _OWN_FILES = [
     {"yoto-model.json"},
     {"yoto-export.json"},
 ]
-_EXPORT_FILES = {"README.md", "model.safetensors", "tokenizer.json"}
-_EXPORT_WORDS = b"with no yoto and no remote code"
 
 
 def find_files(path: str | Path) -> dict[str, Path]:
@@ -57,9 +55,7 @@ def find_files(path: str | Path) -> dict[str, Path]:
 
 def _is_own(folder: Path) -> bool:
     names = {each.name for each in folder.iterdir()}
-    if any(marks <= names for marks in _OWN_FILES) or folder.resolve() == cache_root().resolve():
-        return True
-    return names >= _EXPORT_FILES and _EXPORT_WORDS in (folder / "README.md").read_bytes()
+    return any(marks <= names for marks in _OWN_FILES) or folder.resolve() == cache_root().resolve()
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
