@@ -65,3 +65,17 @@ def test_a_run_keeps_rows_that_were_given_in_memory():
     Path(config.plugins["file"]["data"]).unlink()
     shutil.move("run", "moved")
     assert set(yoto_core.resume("moved")["1digit"].groups) == {"a", "b"}
+
+
+def test_a_full_disk_under_rows_in_memory_is_explained(monkeypatch):
+    Path("temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", "temporary")
+    real = Path.open
+
+    def full(path, *rest, **more):
+        return real(Path("/dev/full") if path.name.endswith(".yoto-rows.jsonl") else path, *rest, **more)
+
+    monkeypatch.setattr(Path, "open", full)
+    with pytest.raises(InputError, match=r"rows of data .* No space left on device.*TMPDIR"):
+        yoto_core.load_config(SUMS | {"data": [("1+1", "2")]})
+    assert not list(Path("temporary").iterdir())

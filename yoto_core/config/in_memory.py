@@ -1,6 +1,7 @@
 """Data given as Python objects becomes JSON Lines, which one reader reads and a run can store."""
 
 import atexit
+import errno
 import glob
 import json
 import os
@@ -15,6 +16,7 @@ from yoto_core.errors import InputError
 ROWS_SUFFIX = ".yoto-rows.jsonl"
 # A longer list of strings, whose first names no file, is rows.
 _MOST_PATHS = 20
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def as_files(value: Any, key: str) -> Any:
@@ -32,16 +34,31 @@ def as_files(value: Any, key: str) -> Any:
         )
     if isinstance(value, list | tuple) and _are_sources(value):
         return [as_files(each, f"{key}-{number}") for number, each in enumerate(value, 1)]
-    folder = tempfile.mkdtemp(prefix="yoto-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    path = Path(folder) / (key + ROWS_SUFFIX)
+    try:
+        folder = tempfile.mkdtemp(prefix="yoto-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        path = Path(folder) / (key + ROWS_SUFFIX)
+        try:
+            _write_rows(path, value, key)
+        except BaseException:
+            # A notebook lives on, and the disk may be full.
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+    except OSError as error:
+        hint = ". Make room, or set TMPDIR to another folder" if error.errno in _NO_ROOM else ""
+        raise InputError(
+            f"cannot copy the rows of {key} to a temporary file: {error.strerror or error}{hint}"
+        ) from None
+    return str(path)
+
+
+def _write_rows(path: Path, data: Any, key: str) -> None:
     with path.open("w", encoding="ascii") as file:
-        for number, row in enumerate(_rows(value), 1):
+        for number, row in enumerate(_rows(data), 1):
             try:
                 file.write(json.dumps(row, default=_plain) + "\n")
             except (TypeError, ValueError) as error:
                 raise InputError(f"{key}, row {number}: {error}") from None
-    return str(path)
 
 
 def _is_table(value: Any) -> bool:
