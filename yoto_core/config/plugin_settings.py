@@ -35,7 +35,10 @@ def used_plugins(config: Config) -> list[tuple[Kind, str]]:
 def _setting_fields(kind: Kind, name: str) -> dict[str, Any]:
     installed = registry().find(kind, name)
     assert installed.plugin is not None
-    fields = list(fields_of(installed.factory()).items())[installed.name.endswith(":") :]
+    fields = list(fields_of(installed.factory()).items())
+    if installed.name.endswith(":"):
+        # The first field takes what follows the prefix in the name.
+        fields = fields[1:]
     return {key: field for key, field in fields if key not in installed.plugin.arguments}
 
 
@@ -72,9 +75,10 @@ def _with_task_inputs(config: Config) -> Config:
     table, fields = table_name(config.task), _setting_fields("task", config.task)
     values = dict(config.plugins.get(table, {}))
     values |= {key: as_files(values[key], key) for key in _path_keys(config) if key in values}
-    if "sample_rows" in fields:
-        trained = config.train.batch_size * max(config.train.steps, config.train.alone_steps)
-        values.setdefault("sample_rows", max(fields["sample_rows"].default, trained))
+    trained = config.train.batch_size * max(config.train.steps, config.train.alone_steps)
+    for key, field in fields.items():
+        if field.metadata.get("covers_training") or key == "sample_rows":
+            values.setdefault(key, max(field.default, trained))
     return evolve(config, plugins={**config.plugins, table: values})
 
 
@@ -87,9 +91,7 @@ def complete_settings(config: Config, file_folder: Path, overrides: Mapping[str,
         if kind == "tokenizer" and plugin_name(name) != name:
             # The table is shared with the other variants, so it must not take this one's own settings.
             instance = create(kind, plugin_name(name), config.plugins)
-        values = {key: getattr(instance, key) for key in _setting_fields(kind, name)}
-        # TOML cannot say None; leaving such a default out means the same.
-        if values := {key: value for key, value in values.items() if value is not None}:
+        if values := settings_of(kind, name, instance):
             tables[table_name(name, kind)] = values
     config = evolve(config, plugins=tables)
     from_file = {

@@ -21,8 +21,13 @@ def setting(
     at_most: float | None = None,
     choices: Sequence[str] | None = None,
     path: bool = False,
+    covers_training: bool = False,
 ) -> Any:
-    """An attrs field with its meaning and its allowed range. A `path` names a file that the run reads."""
+    """An attrs field with its meaning and its allowed range.
+
+    Two marks are for a task's settings. A `path` names a file that the run reads. One that `covers_training` is a
+    count of rows, whose default grows to the rows that one model trains on.
+    """
     bounds = {"at least": at_least, "above": above, "at most": at_most}
     allowed = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
     if choices:
@@ -37,7 +42,8 @@ def setting(
         ):
             raise ValueError(f"{field.name} must be {allowed}, not {value!r}")
 
-    return attrs.field(default=default, validator=check, metadata={"help": help, "path": path})
+    metadata = {"help": help, "path": path, "covers_training": covers_training}
+    return attrs.field(default=default, validator=check, metadata=metadata)
 
 
 def _strictly(value: Any, kind: type) -> Any:
