@@ -1,6 +1,6 @@
 """Starting and continuing jobs from Python. The commands of the same names call these.
 
-`jobs` is how many models train at once; None takes all the free cores or cards. It changes no result.
+`jobs` is how many models train at once; None takes all the free cores or GPUs. It changes no result.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -11,7 +11,8 @@ from typing import Any
 from attrs import evolve
 
 from yoto_core.config.backbones import name_after
-from yoto_core.config.loading import load_config, with_settings, with_tokenizers
+from yoto_core.config.loading import job_overrides, load_config, with_settings, with_tokenizers
+from yoto_core.config.overrides import with_overrides
 from yoto_core.config.schema import Config
 from yoto_core.data.study import new_study, with_fitted_tokenizers
 from yoto_core.errors import Damaged, InputError
@@ -40,6 +41,12 @@ def _new_rule(rule: Callable[..., Rule], settings: Settings, jobs: int | None) -
     return rule(new_study(resolve_auto(settings if isinstance(settings, Config) else load_config(settings), jobs)))
 
 
+def _job_config(folder: Folder, files: Files = None) -> Config:
+    """A job's settings, with its data located and with what its user set."""
+    config = folder.config_with_data(files)
+    return with_overrides(config, job_overrides(folder.path, config.to_dict()) or {})
+
+
 def _start(out: Path, create: Callable[[int], Rule], jobs: int | None, observers: Iterable[Observer]) -> Result:
     """`create` makes the folder, given the ranks. Only one calls it: fitting need not give the same tokens twice."""
     context, made = DistributedContext.from_environment(), []
@@ -47,12 +54,13 @@ def _start(out: Path, create: Callable[[int], Rule], jobs: int | None, observers
         context.on_main(lambda: refuse_if_used(out))
         context.on_main(lambda: made.append(create(context.world_size)))
         folder = Folder(out)
-        rule = made[0] if made else stored_rule(folder.manifest, reopen_study(folder, folder.config_with_data()))
+        rule = made[0] if made else stored_rule(folder.manifest, reopen_study(folder, _job_config(folder)))
         return run_job(folder, rule, jobs, observers, context)
 
 
 def _created(out: str | Path, rule: Rule, ranks: int, **manifest: Any) -> Rule:
-    create_folder(Path(out), rule.study, rule.kind, plan_job(rule, ranks).trials, **manifest)
+    trials, overrides = plan_job(rule, ranks).trials, rule.study.config.overrides
+    create_folder(Path(out), rule.study, rule.kind, trials, overrides=overrides, **manifest)
     return rule
 
 
@@ -90,7 +98,7 @@ def _verification(
     jobs: int | None,
 ) -> tuple[Rule, Origin]:
     source = Folder(run)
-    result, config, names = source.result(), source.config_with_data(files), list(tokenizers)
+    result, config, names = source.result(), _job_config(source, files), list(tokenizers)
     if top is not None and top < 1:
         raise InputError(f"top must be at least 1, not {top}")
     if result.winner is None and not names:
@@ -167,7 +175,7 @@ def extend(
 
     def create(_: int) -> Rule:
         source = Folder(run)
-        result, before = source.result(), source.config_with_data(files)
+        result, before = source.result(), _job_config(source, files)
         if result.kind != Run.kind:
             raise InputError(f"{run} is a {result.kind}, and only a run can be extended")
         config = with_tokenizers(before, [*before.tokenizers, *tokenizers])
@@ -185,7 +193,7 @@ def extend(
         trials = [evolve(each, folder="parts/screen") if each.folder == "." else each for each in result.trials]
         finished = {new.folder: source.path / old.folder for old, new in zip(result.trials, trials)}
         least = config.finals if settled else 0
-        create_folder(Path(out), study, Run.kind, trials, finished, least_finals=least)
+        create_folder(Path(out), study, Run.kind, trials, finished, least_finals=least, overrides=config.overrides)
         return Run(study, least)
 
     return _start(Path(out), create, jobs, observers)
@@ -206,7 +214,7 @@ def resume(
         opened = Folder(folder)
         if result := context.on_main(lambda: _whole_result(opened)):
             return result
-        config = opened.config_with_data(files)
+        config = _job_config(opened, files)
         train = evolve(config.train, micro_batch=micro_batch or config.train.micro_batch)
         config = with_supported_precision(evolve(config, device=device or config.device, train=train))
         return run_job(opened, stored_rule(opened.manifest, reopen_study(opened, config)), jobs, observers, context)

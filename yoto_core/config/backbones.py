@@ -1,19 +1,16 @@
 """What a backbone plugin adds to a job's settings: its own, resolved; its defaults; its tokenizer under each format."""
 
-from typing import Any
-
 from attrs import evolve, fields
 
 from yoto_core.config.hardware import hardware_for
 from yoto_core.config.plugin_settings import settings_of
 from yoto_core.config.schema import Config
-from yoto_core.config.shapes import SIZES
+from yoto_core.config.shapes import SIZE_SETTINGS, SIZES
+from yoto_core.config.tables import Tables, merged, table_of, without
 from yoto_core.errors import InputError, explaining
 from yoto_core.interfaces.architecture import Architecture, Shape
 from yoto_core.plugins.factory import create
 from yoto_core.plugins.registry import registry
-
-Tables = dict[str, Any]
 
 _SHAPE_SETTINGS = ("size", *(field.name for field in fields(Shape)))
 
@@ -29,13 +26,12 @@ def with_backbone_named(tables: Tables) -> Tables:
     if isinstance(size, str) and size not in SIZES and (":" in size or any(each.name == size for each in plugins)):
         if model.get("backbone", size) not in ("", size):
             raise InputError(f"the model is named twice: as {size} and as {model['backbone']}")
-        model = {key: value for key, value in model.items() if key != "size"} | {"backbone": size}
+        model = without(model, "size") | {"backbone": size}
     return tables | {"model": model}
 
 
 def backbone_name(tables: Tables) -> str:
-    model = tables.get("model")
-    return str(model.get("backbone", "")) if isinstance(model, dict) else ""
+    return str(table_of(tables, "model").get("backbone", ""))
 
 
 def architecture_in(tables: Tables) -> Architecture | None:
@@ -50,9 +46,35 @@ def takes_shape(tables: Tables) -> bool:
     return not architecture or architecture.takes_shape
 
 
-def refuse_idle_shape(tables: Tables, overrides: Tables) -> None:
-    for key in _SHAPE_SETTINGS if not takes_shape(tables) else ():
-        if key in overrides.get("model", {}):
+def with_size_on_llama(given: Tables, before: Tables) -> Tables:
+    """A named size, over a model that has a shape of its own, is the built-in Llama."""
+    model = table_of(given, "model")
+    if "size" in model and "backbone" not in model and not takes_shape(before):
+        return merged(given, {"model": {"backbone": ""}})
+    return given
+
+
+def for_model_in(given: Tables, before: Tables, layer: Tables) -> Tables:
+    """`layer`, a part of the settings `before`, without what describes their model if `given` names another."""
+    old, new = table_of(before, "model"), table_of(given, "model")
+    renamed = {key for key in old.keys() & new.keys() if old[key] != new[key]}
+    if "size" in renamed:
+        layer = layer | {"model": without(table_of(layer, "model"), *SIZE_SETTINGS)}
+    if "backbone" not in renamed:
+        return layer
+    layer, owners = without(layer, "backbone"), (own_tokenizer(before), own_tokenizer(given))
+    if isinstance(layer.get("tokenizers"), list):
+        layer["tokenizers"] = [moved(str(name), *owners) for name in layer["tokenizers"]]
+    if "baseline" in layer:
+        layer["baseline"] = moved(str(layer["baseline"]), *owners)
+    return layer
+
+
+def refuse_idle_shape(tables: Tables, given: Tables) -> None:
+    if takes_shape(tables):
+        return
+    for key in _SHAPE_SETTINGS:
+        if key in table_of(given, "model"):
             raise InputError(f"model.{key} would have no effect: {backbone_name(tables)} has a shape of its own")
 
 

@@ -1,5 +1,6 @@
-"""From a preset, a TOML file and overrides, in that order, to a checked Config."""
+"""From a preset, the backbone's defaults, a TOML file and the given settings, in that order, to a checked Config."""
 
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
@@ -9,63 +10,120 @@ from typing import Any
 from attrs import evolve
 
 from yoto_core.config import backbones
+from yoto_core.config.migration import guessed_overrides
+from yoto_core.config.overrides import as_tables, basis_of, changes_defaults, with_overrides
 from yoto_core.config.plugin_settings import complete_settings, used_plugins
 from yoto_core.config.schema import SECTIONS, Config
+from yoto_core.config.tables import Tables, dotted, merged, nested, table_of, without
 from yoto_core.errors import InputError, unknown
 from yoto_core.plugins.factory import table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
 from yoto_core.plugins.settings import build, fields_of
 
-Tables = dict[str, Any]
-
 _PRESETS = files("yoto_core.config") / "presets"
 _PRESET_ONLY = ("notice", "task_for_data", "exporter", "for_task")
 _DATA_FILES = ("data", "val_data", "test_data")
-_OPEN_AFTERWARDS = ("backbone", "seed", "seeds", "device", "threads", "target", "target_context")
-_TOP_LEVEL = [name for name in fields_of(Config) if name not in SECTIONS and name != "plugins"]
+_OPEN_AFTERWARDS = ("backbone", "seed", "seeds", "device", "threads", "executor", "target", "target_context")
+_FOLLOW_THE_MODEL = (*SECTIONS, "finals", "baseline", "threads")
+_TOP_LEVEL = [name for name in fields_of(Config) if name not in (*SECTIONS, "plugins", "overrides")]
+_CONFIG_NAME, _MANIFEST_NAME = "config.toml", "run.json"
 
 
 def load_config(settings: Mapping[str, Any] | None = None, file: str | Path | None = None) -> Config:
-    """`settings` has dotted keys, such as {"selector": "bo", "train.steps": 500}, and wins over `file`."""
-    overrides = _nested(settings or {})
-    from_file = backbones.with_backbone_named(read_toml(Path(file))) if file else {}
-    from_file, overrides = _for_model_in(overrides, from_file)
-    chosen = _merged(from_file, overrides)
-    preset, task = _preset_and_task(chosen)
-    from_file, overrides = (_with_data_in_table(each, task) for each in (from_file, overrides))
-    base, resolved = _defaults(chosen)
-    layers = base, _implied_plugins(chosen), from_file, overrides, resolved, {"preset": preset, "task": task}
-    config = from_tables(_merged(*layers))
-    config = _with_proportional_alone_steps(config, _merged(base, from_file), base, from_file, overrides)
+    """`settings` has dotted keys, such as {"selector": "bo", "train.steps": 500}, and wins over `file`.
 
+    A job's own config.toml is taken whole, unless `settings` name another preset, task or model. Then only what the
+    job's user set is taken from it.
+    """
+    given = _given_tables(settings or {})
+    if not file:
+        return _resolve({}, {}, {}, given, Path())
+    path = Path(file)
+    tables = backbones.with_backbone_named(read_toml(path))
+    given = backbones.with_size_on_llama(given, tables)
+    overrides = job_overrides(path.parent, tables) if path.name == _CONFIG_NAME else None
+    if overrides is None:
+        return _resolve(tables, tables, {}, given, path.parent)
+    settled = basis_of(tables) if changes_defaults(given, tables) else tables
+    return _resolve(tables, as_tables(overrides, tables), settled, given, path.parent)
+
+
+def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
+    """A finished job's settings with those of the models changed. The problems and the candidates stay."""
+    stored = config.to_dict()
+    given = backbones.with_size_on_llama(_given_tables(settings), stored)
+    for key in given.keys() - {*SECTIONS, *_OPEN_AFTERWARDS}:
+        raise InputError(f"{key} cannot be changed here: only seeds, the device and {', '.join(SECTIONS)} settings can")
+    settled = stored
+    if changes_defaults(given, stored):
+        settled = merged(without(stored, *_FOLLOW_THE_MODEL), basis_of(stored))
+    return _resolve(stored, as_tables(config.overrides or {}, stored), settled, given, Path())
+
+
+def with_tokenizers(config: Config, patterns: Iterable[str]) -> Config:
+    """A finished job's settings with other candidates. New ones take the preset's settings, as in a new job."""
+    names = registry().expand(patterns)
+    preset = {name: table for name, table in preset_tables(config.preset).items() if isinstance(table, dict)}
+    changed = backbones.on_own_tokenizer(evolve(config, tokenizers=names, plugins=preset | config.plugins))
+    changed = complete_settings(changed, Path(), config.plugins)
+    return with_overrides(changed, {**(config.overrides or {}), "tokenizers": names})
+
+
+def job_overrides(folder: Path, stored: Tables) -> dict[str, Any] | None:
+    """What the user set for the job in `folder`, or has since edited in its config.toml. None if it holds no job."""
+    try:
+        manifest = json.loads((folder / _MANIFEST_NAME).read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not isinstance(manifest, dict) or "problems" not in manifest:
+        return None
+    if manifest.get("overrides") is None:
+        defaults, _ = _defaults(stored)
+        return guessed_overrides(dotted(stored), dotted(from_tables(defaults).to_dict()))
+    written, now = dotted(manifest["settings"]), dotted(read_toml(folder / _CONFIG_NAME))
+    edits = {key: value for key, value in now.items() if value != written.get(key)}
+    return {**manifest["overrides"], **edits}
+
+
+def _resolve(before: Tables, earlier: Tables, settled: Tables, given: Tables, folder: Path) -> Config:
+    """`given` wins over `settled`, that over `earlier`, and that over the defaults.
+
+    Args:
+        before: all the settings of a file, or of an earlier job.
+        earlier: those of them that the user set.
+        settled: those that the job resolved, as far as they still hold.
+        given: what the user sets now.
+        folder: where the data paths of `before` start from.
+    """
+    earlier, settled = (backbones.for_model_in(given, before, layer) for layer in (earlier, settled))
+    backbones.refuse_idle_shape(merged(earlier, settled, given), given)
+    preset, task = _preset_and_task(merged(earlier, settled, given))
+    earlier, given = _with_data_in_table(earlier, task), _with_data_in_table(given, task)
+    inherited = merged(earlier, settled)
+
+    chosen = merged(inherited, given, {"preset": preset, "task": task})
+    defaults, resolved_backbone = _defaults(chosen)
+    config = from_tables(merged(defaults, _implied_plugins(chosen), chosen, resolved_backbone))
+
+    config = _with_proportional_alone_steps(config, defaults, inherited, given)
+    config = _with_candidates_named(config)
+    _check_plugin_tables(inherited, given, {table_name(name, kind) for kind, name in used_plugins(config)})
+    overrides = dotted(merged(earlier, given))
+    if "train.alone_steps" in overrides:
+        # It may have been scaled, and must not undo that in a later job.
+        overrides["train.alone_steps"] = config.train.alone_steps
+    return with_overrides(complete_settings(config, folder, given), overrides)
+
+
+def _with_candidates_named(config: Config) -> Config:
+    """Each glob gives way to its matches, and the baseline is among them."""
     names = registry().expand([*config.tokenizers, *filter(None, [config.baseline])])
     if not names:
         raise InputError("tokenizers is empty: name at least one candidate")
     if config.baseline and config.baseline not in names:
         raise InputError(f"baseline must be one tokenizer, not the glob {config.baseline!r}")
-    config = backbones.on_own_tokenizer(evolve(config, tokenizers=names))
-    used = {table_name(name, kind) for kind, name in used_plugins(config)}
-    _check_plugin_tables(from_file, overrides, used)
-    return complete_settings(config, Path(file).parent if file else Path(), overrides)
-
-
-def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
-    """A finished job's settings with those of the models changed. The problems and the candidates stay."""
-    overrides = _nested(settings)
-    for key in overrides.keys() - {*SECTIONS, *_OPEN_AFTERWARDS}:
-        raise InputError(f"{key} cannot be changed here: only seeds, the device and {', '.join(SECTIONS)} settings can")
-    tables = _merged(*_for_model_in(overrides, config.to_dict()))
-    _check_plugin_tables({}, overrides, {"backbone"} if backbones.backbone_name(tables) else set())
-    changed = from_tables(_merged(tables, backbones.backbone_layers(tables)[1]))
-    names = dict.fromkeys([*changed.tokenizers, *filter(None, [changed.baseline])])
-    return backbones.on_own_tokenizer(evolve(changed, tokenizers=list(names)))
-
-
-def with_tokenizers(config: Config, patterns: Iterable[str]) -> Config:
-    """A finished job's settings with other candidates. New ones take their default settings."""
-    config = backbones.on_own_tokenizer(evolve(config, tokenizers=registry().expand(patterns)))
-    return complete_settings(config, Path(), config.plugins)
+    return backbones.on_own_tokenizer(evolve(config, tokenizers=names))
 
 
 def _preset_and_task(chosen: Tables) -> tuple[str, str]:
@@ -83,58 +141,12 @@ def _implied_plugins(chosen: Tables) -> Tables:
 
 def _defaults(chosen: Tables) -> tuple[Tables, Tables]:
     """What goes below the user's settings: the preset's, then the backbone's. And the backbone's own, resolved."""
-    (preset, task), (own, resolved) = _preset_and_task(chosen), backbones.backbone_layers(chosen)
-    layers = [
-        layer for each in (preset_tables(preset), own) for layer in (each, each.get("for_task", {}).get(task, {}))
-    ]
-    return {key: value for key, value in _merged(*layers).items() if key not in _PRESET_ONLY}, resolved
-
-
-def _for_model_in(overrides: Tables, tables: Tables) -> tuple[Tables, Tables]:
-    """Both, made to suit the model that `overrides` names over `tables`."""
-    given = overrides.get("model")
-    if isinstance(given, dict) and "size" in given and "backbone" not in given and not backbones.takes_shape(tables):
-        # A named size, over a model that has its own, is the built-in Llama.
-        overrides = _merged(overrides, {"model": {"backbone": ""}})
-    tables = _for_size_in(overrides, _for_backbone_in(overrides, tables))
-    backbones.refuse_idle_shape(_merged(tables, overrides), overrides)
-    return tables, overrides
-
-
-def _for_backbone_in(overrides: Tables, tables: Tables) -> Tables:
-    """Where `tables` hold one backbone's defaults and tokenizer, they get those of the one that is set over it."""
-    model, name = tables.get("model"), backbones.backbone_name(_merged(tables, overrides))
-    if not isinstance(model, dict) or "backbone" not in model:
-        return tables
-    kept = tables
-    if name != model["backbone"]:
-        kept = {key: value for key, value in tables.items() if key != "backbone"}
-        kept = _merged(kept, {"threads": 0, "model": {"backbone": name}, "train": {"sync_every": 0}})
-    elif "backbone" not in overrides:
-        return tables
-    both = tables, _merged(kept, overrides)
-    before, after = (from_tables(_defaults(each)[0]).to_dict() for each in both)
-    for key in (*SECTIONS, "finals", "baseline"):
-        if key not in SECTIONS and kept.get(key) == before[key]:
-            kept = kept | {key: after[key]}
-        elif key in SECTIONS and key != "model" and isinstance(own := kept.get(key), dict):
-            kept = kept | {key: own | {each: after[key][each] for each in own if own[each] == before[key].get(each)}}
-    old, new = map(backbones.own_tokenizer, both)
-    if isinstance(names := kept.get("tokenizers"), list):
-        kept = kept | {"tokenizers": [backbones.moved(str(each), old, new) for each in names]}
-    return kept | ({"baseline": backbones.moved(str(kept["baseline"]), old, new)} if "baseline" in kept else {})
-
-
-def _for_size_in(overrides: Tables, tables: Tables) -> Tables:
-    """What was set or settled for one model size would spoil another that is named over it."""
-    old, new = tables.get("model"), overrides.get("model")
-    if not isinstance(old, dict) or not isinstance(new, dict) or "size" not in old:
-        return tables
-    if new.get("size", old["size"]) == old["size"]:
-        return tables
-    return _merged(
-        tables | {"model": {"backbone": old.get("backbone", "")}, "threads": 0}, {"train": {"sync_every": 0}}
-    )
+    preset, task = _preset_and_task(chosen)
+    backbone_defaults, resolved = backbones.backbone_layers(chosen)
+    defaults: Tables = {}
+    for layer in (preset_tables(preset), backbone_defaults):
+        defaults = merged(defaults, layer, layer.get("for_task", {}).get(task, {}))
+    return without(defaults, *_PRESET_ONLY), resolved
 
 
 def _with_data_in_table(tables: Tables, task: str) -> Tables:
@@ -142,8 +154,8 @@ def _with_data_in_table(tables: Tables, task: str) -> Tables:
     files = {key: tables[key] for key in (*_DATA_FILES, "group") if key in tables}
     for key in files.keys() - fields_of(registry().find("task", task).factory()).keys():
         raise InputError(f"task {task!r} reads no {key} {'file' if key in _DATA_FILES else 'field'}")
-    rest = {key: value for key, value in tables.items() if key not in files}
-    return _merged(rest, {table_name(task): files}) if files else rest
+    rest = without(tables, *files)
+    return merged(rest, {table_name(task): files}) if files else rest
 
 
 def from_tables(tables: Tables) -> Config:
@@ -154,21 +166,21 @@ def from_tables(tables: Tables) -> Config:
             first = next(iter(fields_of(section)))
             raise InputError(f"{name} is a table of settings: write, for example, {name}.{first}")
         sections[name] = build(section, name, tables.get(name, {}))
-    rest = {key: value for key, value in tables.items() if key not in SECTIONS}
+    rest = without(tables, *SECTIONS)
     plugins = {key: value for key, value in rest.items() if isinstance(value, dict) and key not in _TOP_LEVEL}
-    top = {key: value for key, value in rest.items() if key not in plugins}
+    top = without(rest, *plugins)
     for key in top.keys() - set(_TOP_LEVEL):
         for name, section in SECTIONS.items():
             if key in fields_of(section):
                 raise InputError(f"unknown setting {key!r}. Did you mean {name}.{key}?")
-    return build(Config, "", top, plugins=plugins, **sections)
+    return build(Config, "", top, plugins=plugins, overrides=None, **sections)
 
 
 def preset_tables(name: str) -> Tables:
     known = [path.name.removesuffix(".toml") for path in _PRESETS.iterdir() if path.name != "base.toml"]
     if name not in known:
         raise unknown("preset", str(name), known)
-    return _merged(*(tomllib.loads((_PRESETS / f"{each}.toml").read_text("utf-8")) for each in ("base", name)))
+    return merged(*(tomllib.loads((_PRESETS / f"{each}.toml").read_text("utf-8")) for each in ("base", name)))
 
 
 def read_toml(path: Path) -> Tables:
@@ -202,40 +214,31 @@ def _default_preset(device: str) -> str:
     return "gpu" if device.startswith("cuda") else "cpu"
 
 
-def _nested(settings: Mapping[str, Any]) -> Tables:
-    tables: Tables = {}
+def _given_tables(settings: Mapping[str, Any]) -> Tables:
+    plain = {}
     for key, value in settings.items():
-        table, dot, name = ("model.size" if key == "model" and isinstance(value, str) else key).rpartition(".")
-        value = str(value) if isinstance(value, Path) else value
-        tables = _merged(tables, {table: {name: value}} if dot else {key: value})
-    return backbones.with_backbone_named(tables)
+        name = "model.size" if key == "model" and isinstance(value, str) else key
+        plain[name] = str(value) if isinstance(value, Path) else value
+    return backbones.with_backbone_named(nested(plain))
 
 
-def _merged(*layers: Tables) -> Tables:
-    merged: Tables = {}
-    for layer in layers:
-        for key, value in layer.items():
-            both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
-            merged[key] = _merged(merged[key], value) if both_tables else value
-    return merged
-
-
-def _with_proportional_alone_steps(config: Config, *layers: Tables) -> Config:
-    """Whoever changes only the joint run's length keeps the models alone in proportion to it."""
-    before, base, from_file, overrides = (layer.get("train", {}) for layer in layers)
-    if "alone_steps" in overrides or "alone_steps" in from_file and "steps" not in overrides:  # noqa: RUF021
+def _with_proportional_alone_steps(config: Config, defaults: Tables, inherited: Tables, given: Tables) -> Config:
+    """Whoever changes only the screen's length keeps the models alone in proportion to it."""
+    if "alone_steps" in table_of(given, "train"):
         return config
-    reference = build(SECTIONS["train"], "train", before if "alone_steps" in from_file else base)
+    if "alone_steps" in table_of(inherited, "train"):
+        defaults = merged(defaults, inherited)
+    reference = build(SECTIONS["train"], "train", table_of(defaults, "train"))
     alone = max(1, round(reference.alone_steps * config.train.steps / reference.steps))
     return evolve(config, train=evolve(config.train, alone_steps=alone))
 
 
-def _check_plugin_tables(from_file: Tables, overrides: Tables, used: set[str]) -> None:
+def _check_plugin_tables(inherited: Tables, given: Tables, used: set[str]) -> None:
     known = {table_name(each.name) for each in registry().installed} | {*SECTIONS, "backbone"}
-    for name, table in _merged(from_file, overrides).items():
+    for name, table in merged(inherited, given).items():
         if not isinstance(table, dict) or name in SECTIONS or name in used:
             continue
         if name not in known:
             raise unknown("table of settings", name, known)
-        if name in overrides:
+        if name in given:
             raise InputError(f"{name}.{next(iter(table), '')} would have no effect: this run does not use {name}")

@@ -10,7 +10,7 @@ from yoto_core.config.target import target_shape
 from yoto_core.interfaces.architecture import Shape
 from yoto_core.plugins.settings import setting
 
-_LARGEST_SEED = 2**32 - 1
+LARGEST_SEED = 2**32 - 1
 _MOST_STEPS = 10**9
 
 
@@ -63,7 +63,7 @@ class TrainSettings:
         "auto", "auto is bf16 where the device has it and gains by it", choices=["auto", "fp32", "bf16"]
     )
     compile: bool = setting(False, "compile the blocks with torch.compile; on a CPU that needs a C++ compiler")
-    cuda_graph: bool = setting(False, "on a card, replay each step as one CUDA graph")
+    cuda_graph: bool = setting(False, "on a GPU, replay each step as one CUDA graph")
     micro_batch: int = setting(0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0)
     equal: str = setting("rows", "what candidates get equal amounts of", choices=["rows", "flops"])
     sync_every: int = setting(
@@ -123,11 +123,11 @@ class Config:
     )
     target: str = setting("", "the model that you will train, for costs and forecasts: 1B, or LAYERSxWIDTH")
     target_context: int = setting(4096, "tokens in its context", at_least=1)
-    seed: int = setting(0, "first training seed", at_least=0, at_most=_LARGEST_SEED)
+    seed: int = setting(0, "first training seed", at_least=0, at_most=LARGEST_SEED)
     seeds: int = setting(1, "training seeds, counting up from `seed`", at_least=1, at_most=1000)
-    data_seed: int = setting(0, "seed of the problems and their split", at_least=0, at_most=_LARGEST_SEED)
+    data_seed: int = setting(0, "seed of the problems and their split", at_least=0, at_most=LARGEST_SEED)
     device: str = setting("auto", "cpu, cuda, cuda:N, or auto")
-    threads: int = setting(0, "CPU threads a model; 0 is 1 if tiny or on a card, else all", at_least=0, at_most=1024)
+    threads: int = setting(0, "CPU threads a model; 0 is 1 if tiny or on a GPU, else all", at_least=0, at_most=1024)
     model: ModelSettings = Factory(ModelSettings)
     train: TrainSettings = Factory(TrainSettings)
     eval: EvalSettings = Factory(EvalSettings)
@@ -135,6 +135,8 @@ class Config:
     checkpoint: CheckpointSettings = Factory(CheckpointSettings)
     # Each plugin's settings, under its name. In TOML these tables stand beside the core's.
     plugins: dict[str, dict[str, Any]] = Factory(dict)
+    # What the user set, by dotted key. It is no setting: a job keeps it in its manifest. None if it is not known.
+    overrides: dict[str, Any] | None = attrs.field(default=None, eq=False)
 
     def __attrs_post_init__(self) -> None:
         if self.target:
@@ -144,8 +146,13 @@ class Config:
     def seed_list(self) -> list[int]:
         return list(range(self.seed, self.seed + self.seeds))
 
+    def is_set(self, key: str) -> bool:
+        """Whether the user set `key`, such as "finals" or "train.steps", for this job or one that it comes from."""
+        return key in (self.overrides or {})
+
     def to_dict(self) -> dict[str, Any]:
         tables = attrs.asdict(self)
+        del tables["overrides"]
         return {**tables.pop("plugins"), **tables}
 
 

@@ -11,3 +11,5 @@ SIZES = {
     "50M": Shape(8, 768, 12, 4, 2048),
     "104M": Shape(16, 768, 12, 4, 2048),
 }
+# The `model` settings that change a named size.
+SIZE_SETTINGS = ("layers", "width", "heads", "kv_heads", "hidden")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from yoto_core.config.shapes import SIZES
+from yoto_core.config.shapes import SIZE_SETTINGS, SIZES
 from yoto_core.errors import InputError
 from yoto_core.interfaces.architecture import Shape
 
@@ -44,7 +44,7 @@ def target_shape(target: str) -> Shape:
 
 def size_settings(size: str) -> dict[str, Any]:
     """The `model` settings that train a named size, or LAYERSxWIDTH in the proportions of `tiny`."""
-    unset = dict.fromkeys(["layers", "width", "heads", "kv_heads", "hidden"], 0)
+    unset = dict.fromkeys(SIZE_SETTINGS, 0)
     if size in SIZES:
         return unset | {"size": size}
     if not (shape := _SHAPE.fullmatch(size)) or int(shape[2]) % 8:

@@ -47,10 +47,7 @@ def with_sizes(config: Config, settings: Mapping[str, Any], names: Iterable[str]
     own = {f"model.{key}": value for key, value in largest.items()}
     for key in own.keys() & settings.keys() if smaller else ():
         raise InputError(f"{key} cannot be set beside these sizes. Write each as LAYERSxWIDTH, such as 4x128")
-    # What was settled for the run's size would not suit this one.
-    afresh = {"threads": 0, "train.sync_every": 0, "model.positions": config.model.positions}
-    kept = {"model.backbone": config.model.backbone} if config.model.backbone else {}
-    return afresh | kept | own | dict(settings), smaller
+    return own | dict(settings), smaller
 
 
 class Sizes(Verify):
