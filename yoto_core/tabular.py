@@ -1,10 +1,15 @@
 """A result as rows of figures: for a pandas frame, a notebook and `yoto table`."""
 
+from __future__ import annotations
+
 from html import escape
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from yoto_core.errors import InputError, unknown
-from yoto_core.result import Entry, Result
+from yoto_core.wording import explanations, headline
+
+if TYPE_CHECKING:
+    from yoto_core.result import Entry, Result
 
 By = Literal["metric", "group"]
 Record = dict[str, Any]
@@ -69,8 +74,13 @@ def records(result: Result, by: By = "metric", details: bool = False) -> list[Re
     rows = []
     for place, entry in enumerate(result.ranking, 1):
         row = {"place": place, "candidate": entry.name, **_source(entry, result)}
-        row = _joined(row, (entry.alone or entry).groups if by == "group" else _metrics(entry, result))
-        rows.append(_joined(row, _details(entry, result)) if details and by == "metric" else row)
+        if by == "group":
+            row = _joined(row, (entry.alone or entry).groups)
+        else:
+            row = _joined(row, _metrics(entry, result))
+            if details:
+                row = _joined(row, _details(entry, result))
+        rows.append(row)
     filled = {name for row in rows for name, value in row.items() if value is not None}
     columns = [name for name in dict.fromkeys(name for row in rows for name in row) if name in filled]
     return [{name: row.get(name) for name in columns} for row in rows]
@@ -91,15 +101,6 @@ def shown(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _verdict(result: Result) -> str:
-    if result.winner is None:
-        return "Nothing was learned well enough to rank: this order is noise."
-    others = ", ".join(result.tied_with[:4]) + (" and more" if result.tied_with[4:] else "")
-    if result.verdict == "shortlist":
-        return f"Shortlist: {', '.join(filter(None, [result.winner, others]))}. A winner takes models trained alone."
-    return f"Winner: {result.winner}" + (f", tied with {others}." if others else ".")
-
-
 def as_html(result: Result) -> str:
     """The verdict and the top of the ranking, as a notebook shows them."""
     rows = records(result)
@@ -108,15 +109,17 @@ def as_html(result: Result) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(shown(cell))}</{tag}>" for cell in cells) + "</tr>"
 
     body = "".join(line("td", row.values()) for row in rows[:_MOST_SHOWN])
+    better = "higher" if result.higher_is_better else "lower"
     lines = [
-        f"Ranked on {result.metric_label}, on the validation set; {'higher' if result.higher_is_better else 'lower'} "
-        "is better. Low and high bound its 95% interval.",
-        *([f"{len(rows) - _MOST_SHOWN} more candidates are in to_frame()."] if rows[_MOST_SHOWN:] else []),
-        *result.notes,
+        f"Ranked on {result.metric_label}, on the validation set; {better} is better. Low and high bound its 95% "
+        "interval."
     ]
+    if len(rows) > _MOST_SHOWN:
+        lines.append(f"{len(rows) - _MOST_SHOWN} more candidates are in to_frame().")
+    lines += explanations(result)
     # These classes keep a notebook from reading `$` in a name as the start of a formula.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(_verdict(result))}</b></p>'
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}.</b></p>'
         f"<table><thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
         f"{''.join(f'<p>{escape(each)}</p>' for each in lines)}</div>"
     )

@@ -1,0 +1,47 @@
+"""What is said of a verdict."""
+
+from html import escape
+
+import pytest
+
+from yoto_core import Alone, Entry, Result
+from yoto_core.result import Flops, Outlook
+from yoto_core.wording import explanations, headline
+
+
+def scored(name):
+    return Entry(name, score=0.5, low=0.4, high=0.6, alone=Alone(0.5, 0.4, 0.6, [0.5], 0.5, {}, {}, {}))
+
+
+def verification(**more):
+    fixed = {"metric": "hits", "metric_label": "hits", "higher_is_better": True, "directions": {"hits": True}}
+    sizes = {"flops": Flops(), "total_flops": Flops(), "seeds": [0], "steps": 9, "trivial_score": 0.0}
+    lead = {"ranking": [scored("a"), scored("b")], "verdict": "lead", "winner": "a", "provisional_winner": "a"}
+    return Result(kind="verify", margin=0.02, **fixed | sizes | lead | more)
+
+
+def test_a_lead_over_a_rival_confirms():
+    assert "This verification confirms the run's winner." in explanations(verification())
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"ranking": [scored("a")]}, "had no rival"),
+        ({"ranking": [scored("a"), Entry("b")]}, "had no rival"),
+        ({"verdict": "tie", "tied_with": ["b"], "outlook": Outlook(4, 0.5)}, "the tie is open"),
+        ({"verdict": "tie", "tied_with": ["b"]}, "has no lead"),
+        ({"verdict": "tie", "tied_with": ["b"], "provisional_winner": "b"}, "is tied with it"),
+        ({"provisional_winner": "b"}, "overturns"),
+        ({"ranking": [scored("a"), Entry("b")], "provisional_winner": "b"}, "failed here"),
+    ],
+)
+def test_nothing_else_does(changes, said):
+    text = " ".join(explanations(verification(**changes)))
+    assert said in text
+    assert "confirms" not in text
+
+
+def test_a_notebook_says_what_the_terminal_says():
+    result = verification(verdict="tie", tied_with=["b"], outlook=Outlook(4, 0.5))
+    assert all(escape(line) in result._repr_html_() for line in [headline(result), *explanations(result)])
