@@ -72,3 +72,25 @@ def test_verify_at_two_sizes(easy_run, tmp_path):
 
 def test_a_size_that_is_none_says_why(easy_run):
     assert "LAYERSxWIDTH" in cli("verify", easy_run, "--model", "tiny", "--model", "2x30", code=2).stderr
+    assert "the same size" in cli("verify", easy_run, "--model", "tiny", "--model", "2x64", code=2).stderr
+
+
+def test_a_named_size_is_that_size_whatever_the_run_changed(easy_run):
+    assert yoto_core.plan_verify(easy_run, models=["tiny"]).config.model.shape.width == 64
+
+
+def test_two_shapes_with_as_many_parameters_are_both_trained(easy_run):
+    chosen = {"tokenizers": ["1digit", "3digit"], "models": ["1x64", "4x32"]}
+    (found,) = yoto_core.verify(easy_run, "out", {"train.alone_steps": 40}, **chosen).trends
+    assert [gap.model for gap in found.gaps] == ["1x64", "4x32"]
+    assert found.gaps[0].parameters == found.gaps[1].parameters
+    assert found.forecast is None
+
+
+def test_a_far_forecast_of_a_capped_error_stays_within_its_bounds(easy):
+    settings = {"tokenizers": ["1digit", "3digit"], "metric": "capped_mre", "train.steps": 6}
+    yoto_core.run("run", easy | settings)
+    chosen = {"tokenizers": settings["tokenizers"], "models": ["1x24", "1x32"]}
+    (found,) = yoto_core.verify("run", "out", {"train.alone_steps": 40, "target": "1T"}, **chosen).trends
+    assert -1 <= found.forecast.low < found.forecast.high <= 1
+    assert 1 in (-found.forecast.low, found.forecast.high)

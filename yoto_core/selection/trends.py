@@ -14,6 +14,12 @@ def _spread(gap: Gap) -> float:
     return max((gap.high - gap.low) / (2 * _Z), 1e-9)
 
 
+def within(gap: Gap, limit: float) -> Gap:
+    """`limit` is the largest gap that the metric allows, either way."""
+    lead, low, high = np.clip([gap.lead, gap.low, gap.high], -limit, limit).tolist()
+    return Gap(gap.model, gap.parameters, lead, low, high)
+
+
 def forecast(gaps: Sequence[Gap], model: str, parameters: int, limit: float = math.inf) -> Gap:
     """By a weighted line through the gaps against the logarithm of the parameters.
 
@@ -24,11 +30,12 @@ def forecast(gaps: Sequence[Gap], model: str, parameters: int, limit: float = ma
     leads, spreads = np.array([(gap.lead, _spread(gap)) for gap in gaps]).T
     # Errors can be huge, and a size at which both are perfect must not be the only one that counts.
     scale = float(max(np.abs(leads).max(), spreads.max()))
-    leads, spreads = leads / scale, (spreads / scale).clip(0.1 * spreads.max() / scale)
+    leads, spreads = leads / scale, spreads / scale
+    spreads = spreads.clip(min=0.1 * spreads.max())
     (slope, lead), covariance = np.polyfit(sizes, leads, 1, w=1 / spreads, cov="unscaled")
     scatter = (((leads - slope * sizes - lead) / spreads) ** 2).sum() / max(1, len(gaps) - 2)
     half = math.hypot(_Z * math.sqrt(covariance[1, 1] * max(1.0, scatter)), slope * min(0.0, sizes.max()))
-    return Gap(model, parameters, *(scale * np.array([lead, lead - half, lead + half])).clip(-limit, limit).tolist())
+    return within(Gap(model, parameters, scale * lead, scale * (lead - half), scale * (lead + half)), limit)
 
 
 def trend(leader: str, rival: str, gaps: Sequence[Gap], ahead: Gap | None) -> Trend:
