@@ -81,3 +81,19 @@ def test_names_and_data_stay_text(planted):
     assert not re.search("<script|<img src=x|\x1b", page)
     assert len(list(Path("out/parts").iterdir())) == 2
     assert "[/bold] \\x1b[2J" in cli("list-plugins").stdout
+
+
+def test_a_verification_takes_seeds_that_its_origins_did_not(easy_run, easy_sweep):
+    def seeds(folder, settings=None, **chosen):
+        return yoto_core.plan_verify(folder, settings, tokenizers=["1digit"], **chosen).config.seed_list
+
+    assert (seeds(easy_run), seeds(easy_sweep), seeds(easy_sweep, {"seeds": 3})) == ([0], [2, 3], [2, 3, 4])
+    yoto_core.verify(easy_sweep, "check", {"seeds": 1, "train.alone_steps": 2}, top=1)
+    assert seeds("check") == seeds("check", models=["1x24"]) == [3]
+
+
+def test_a_sweeps_own_seeds_confirm_nothing(easy_sweep):
+    names = ["--tokenizer", read_result(easy_sweep).winner, "--tokenizer", "3digit"]
+    said = cli("verify", easy_sweep, *names, "--seed", 1, "--out", "again").stdout
+    assert read_result(Path("again")).verdict == "lead"
+    assert "confirms" not in said

@@ -13,7 +13,7 @@ from attrs import evolve
 from yoto_core.config.backbones import name_after
 from yoto_core.config.loading import job_overrides, load_config, with_settings, with_tokenizers
 from yoto_core.config.overrides import with_overrides
-from yoto_core.config.schema import Config
+from yoto_core.config.schema import LARGEST_SEED, Config
 from yoto_core.data.study import new_study, with_fitted_tokenizers
 from yoto_core.errors import Damaged, InputError
 from yoto_core.events import Observer
@@ -88,6 +88,14 @@ def sweep(
     return _start(Path(out), lambda ranks: _created(out, _new_rule(Sweep, settings, jobs), ranks), jobs, observers)
 
 
+def _on_unused_seeds(config: Config, used: set[int]) -> Config:
+    """Counting up from the job's own, so that a line of verifications never comes back to an earlier one's seeds."""
+    first = config.seed
+    while not used.isdisjoint(range(first, first + config.seeds)):
+        first = (first + 1) % (LARGEST_SEED + 1)
+    return evolve(config, seed=first)
+
+
 def _verification(
     run: str | Path,
     settings: Mapping[str, Any] | None,
@@ -105,14 +113,20 @@ def _verification(
         raise InputError(f"{run} learned nothing, so it has no leaders. Run it for more steps, or name a --tokenizer")
     settings, smaller = with_sizes(config, settings or {}, models)
     if top is None:
+        finalists = sum(entry.alone is not None for entry in result.ranking)
         # One that trails in a small model can be near the top in a large one.
-        top = max(_LEADERS, sum(entry.alone is not None for entry in result.ranking) if smaller else 0)
+        top = max(_LEADERS, finalists) if smaller else _LEADERS
     names = names or [entry.name for entry in result.ranking[:top] if entry.score is not None]
     config = with_tokenizers(config, [*names, *filter(None, [config.baseline])])
     before, config = config, resolve_auto(with_settings(config, settings), jobs)
+    used_seeds = {trial.seed for trial in result.trials if trial.alone}
+    if "seed" not in settings:
+        config = _on_unused_seeds(config, used_seeds)
     known = [name for name in config.tokenizers if name in result.order]
     study = with_fitted_tokenizers(evolve(reopen_study(source, evolve(config, tokenizers=known)), config=config))
-    origin = Origin(result.winner and name_after(result.winner, before, config), result.total_flops)
+    winner = result.winner and name_after(result.winner, before, config)
+    # A repeat of the job's own seeds says nothing new about its winner.
+    origin = Origin(winner if used_seeds.isdisjoint(config.seed_list) else None, result.total_flops)
     return Sizes(study, origin, smaller) if smaller else Verify(study, origin), origin
 
 
@@ -130,9 +144,9 @@ def verify(
 ) -> Result:
     """Train a run's `top` leaders, or else `tokenizers`, and its baseline, each alone.
 
-    `settings` may change the seeds, the model and the training. With several `models`, such as ["tiny", "4x128"],
-    each candidate is trained at each size, and the result has `trends`. `top` is 2 by default, or with several
-    `models` all of the run's finalists.
+    `settings` may change the seeds, the model and the training. Unless they name a `seed`, the seeds are ones on which
+    the run trained no model alone. With several `models`, such as ["tiny", "4x128"], each candidate is trained at
+    each size, and the result has `trends`. `top` is 2 by default, or with several `models` all of the run's finalists.
     """
 
     def create(ranks: int) -> Rule:
