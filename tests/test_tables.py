@@ -82,7 +82,8 @@ def designs(score):
     return [
         entry_of(f"{chunk}{order}{length}", score(chunk, order), traits=traits)
         for chunk, order, length in product((1, 2, 3), ("none", "reverse"), ("none", "pad"))
-        for traits in [{"chunk": chunk, "format": order + length, "order": order, "length": length, "place": "none"}]
+        for style in ["-".join(word for word in (order, length) if word != "none") or "plain"]
+        for traits in [{"chunk": chunk, "style": style, "order": order, "length": length}]
     ]
 
 
@@ -97,6 +98,22 @@ def test_formats_on_a_text_tokenizer_have_their_designs():
     assert (found["reverse"].pairs, found["reverse"].change) == (2, pytest.approx(0.5))
     shown = [float(each.get_text()) for each in heat_maps({"": result_of(entries)}).axes[0].texts]
     assert sorted(shown) == [0.1, 0.2, 0.6, 0.7]
+
+
+@pytest.mark.parametrize(
+    ("names", "found"),
+    [
+        # Here the chunk follows from the order, but is no summary of it.
+        (["1digit", "2digit-reverse"], []),
+        (["1digit", "1digit-reverse"], [("order", "reverse")]),
+        (["1digit-reverse", "1digit-reverse-pad", "xval"], [("length", "pad")]),
+        (["bpe:300", "unigram:300"], [("family", "unigram")]),
+    ],
+)
+def test_only_a_trait_that_repeats_others_is_left_out(names, found):
+    tokenizers = {name: prepare(create("tokenizer", name), Profile(), ["12+345=357"]) for name in names}
+    entries = [entry_of(name, 0.5, traits=dict(each.traits())) for name, each in tokenizers.items()]
+    assert [(each.trait, each.choice) for each in effects_of(result_of(entries), [])] == found
 
 
 def test_a_planted_effect_is_found_with_the_interval_of_a_paired_test():

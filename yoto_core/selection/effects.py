@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from yoto_core.events import Evaluated, Event
 from yoto_core.result import Entry, Result
@@ -18,8 +18,7 @@ from yoto_core.store.folder import Folder
 from yoto_core.store.log import Log
 
 _NONE = "none"
-# With these, the trait `format` only repeats them as one word.
-_PARTS_OF_FORMAT = {"order", "length", "place"}
+Design = dict[str, Any]
 # For each screen, each candidate's score by step.
 Curves = list[dict[str, dict[int, float]]]
 
@@ -64,13 +63,42 @@ def effects_of(result: Result, events: Iterable[Event]) -> list[Effect]:
     curves = _screen_curves(result, events)
     screened = set(result.screen_order or result.order)
     entries = [entry for entry in result.ranking if entry.score is not None and entry.traits and entry.name in screened]
-    traits = dict.fromkeys(trait for entry in entries for trait in _design(entry) if trait != "family")
+    designs = _without_summaries({entry.name: entry.traits for entry in entries})
+    entries = [evolve(entry, traits=designs[entry.name]) for entry in entries]
+    traits = dict.fromkeys(trait for entry in entries for trait in entry.traits)
     return [effect for trait in traits for effect in _trait_effects(trait, entries, curves, result)]
 
 
-def _design(entry: Entry) -> dict[str, Any]:
-    repeated = "format" if entry.traits.keys() >= _PARTS_OF_FORMAT else None
-    return {trait: value for trait, value in entry.traits.items() if trait != repeated}
+def _others(design: Design, trait: str) -> frozenset[tuple[str, str]]:
+    """All else that a design chooses. A trait that it lacks is the same as "none"."""
+    return frozenset((key, str(value)) for key, value in design.items() if key != trait and value != _NONE)
+
+
+def _is_summary(trait: str, designs: Iterable[Design]) -> bool:
+    """Whether it only repeats other traits: they determine it, and it is written in their words, as `reverse-pad` is.
+
+    That they determine it is not enough, since in a small field that happens by chance.
+    """
+    choices: dict[frozenset[tuple[str, str]], set[str]] = defaultdict(set)
+    in_their_words = False
+    for design in designs:
+        if isinstance(design.get(trait), str):
+            others = _others(design, trait)
+            choices[others].add(design[trait])
+            their_words = {word for _, value in others for word in value.split("-")}
+            in_their_words |= their_words.issuperset(design[trait].split("-"))
+    return in_their_words and all(len(own) == 1 for own in choices.values())
+
+
+def _without_summaries(designs: dict[str, Design]) -> dict[str, Design]:
+    """With a summary among the traits, no pair would differ in just one of those that it repeats."""
+    traits = dict.fromkeys(trait for design in designs.values() for trait in design)
+    counts = {trait: len({str(design.get(trait, _NONE)) for design in designs.values()}) for trait in traits}
+    # A summary has at least as many values as each of its parts, so it is tried before them.
+    for trait in sorted(counts, key=counts.__getitem__, reverse=True):
+        if _is_summary(trait, designs.values()):
+            designs = {name: {key: own[key] for key in own if key != trait} for name, own in designs.items()}
+    return designs
 
 
 def _screen_curves(result: Result, events: Iterable[Event]) -> Curves:
@@ -87,9 +115,10 @@ def _screen_curves(result: Result, events: Iterable[Event]) -> Curves:
 def _gap(first: Entry, second: Entry, curves: Curves) -> float:
     """Scores from different steps do not compare, so a pair that was cut apart is taken at its last step together."""
     gaps = []
-    for own in curves if len(curves) > 1 or first.scored_at != second.scored_at else []:
-        if steps := own[first.name].keys() & own[second.name].keys():
-            gaps.append(own[first.name][max(steps)] - own[second.name][max(steps)])
+    if len(curves) > 1 or first.scored_at != second.scored_at:
+        for own in curves:
+            if steps := own[first.name].keys() & own[second.name].keys():
+                gaps.append(own[first.name][max(steps)] - own[second.name][max(steps)])
     return fmean(gaps) if gaps else (first.score or 0.0) - (second.score or 0.0)
 
 
@@ -101,10 +130,10 @@ def _trait_effects(trait: str, entries: list[Entry], curves: Curves, result: Res
     # By all the other traits, then by this one. Of candidates that are alike in all, the first by name stands.
     alike: dict[frozenset[Any], dict[Any, Entry]] = defaultdict(dict)
     for entry in sorted(entries, key=lambda entry: entry.name):
-        design = _design(entry)
-        choice = design.pop(trait, _NONE)
-        others = frozenset((key, str(value)) for key, value in design.items() if value != _NONE)
-        alike[others].setdefault(choice if isinstance(choice, int | float) else str(choice), entry)
+        choice = entry.traits.get(trait, _NONE)
+        if not isinstance(choice, int | float):
+            choice = str(choice)
+        alike[_others(entry.traits, trait)].setdefault(choice, entry)
     choices = sorted({choice for own in alike.values() if len(own) > 1 for choice in own}, key=_in_order)
     for choice in choices[1:]:
         if pairs := [(own[choice], own[choices[0]]) for own in alike.values() if {choice, choices[0]} <= own.keys()]:
@@ -118,7 +147,9 @@ def _effect(
     if len(pairs) < 2:
         return Effect(trait, choice, against, 1, change, None, None, "unclear")
     # A few pairs can agree by chance, and are still no surer than their scores.
-    of_scores = hypot(*(((each.high or 0.0) - (each.low or 0.0)) / 2 for pair in pairs for each in pair)) / len(pairs)
-    doubt = max(high - change, of_scores)
-    finding = "unclear" if abs(change) <= doubt else "better" if (change > 0) == higher_is_better else "worse"
+    half_widths = [((entry.high or 0.0) - (entry.low or 0.0)) / 2 for pair in pairs for entry in pair]
+    doubt = max(high - change, hypot(*half_widths) / len(pairs))
+    finding = "unclear"
+    if abs(change) > doubt:
+        finding = "better" if (change > 0) == higher_is_better else "worse"
     return Effect(trait, choice, against, len(pairs), change, change - doubt, change + doubt, finding)
