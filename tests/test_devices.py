@@ -1,4 +1,4 @@
-"""What yoto makes of a machine. There is no card here, so torch's answers about one are stood in for."""
+"""What yoto makes of a machine. There is no GPU here, so torch's answers about one are stood in for."""
 
 from pathlib import Path
 
@@ -14,34 +14,34 @@ from yoto_core.selection.rules import Sweep
 
 
 @pytest.fixture
-def one_card(monkeypatch):
+def one_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
 
 
-def test_a_card_that_torch_cannot_see_is_no_silent_fall_back(monkeypatch):
+def test_a_gpu_that_torch_cannot_see_is_no_silent_fall_back(monkeypatch):
     Path("nvidia0").touch()
     monkeypatch.setattr(devices, "_NVIDIA_DEVICES", Path())
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert "there is an NVIDIA card, but torch" in cli("run", code=2).stderr
+    assert "there is an NVIDIA GPU, but torch" in cli("run", code=2).stderr
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert devices.device_for("auto").type == "cpu"
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="has a card that works")
-def test_a_card_is_tried_before_it_is_used(one_card):
+@pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU that works")
+def test_a_gpu_is_tried_before_it_is_used(one_gpu):
     with pytest.raises(InputError, match=r"cannot use cuda:0: .* Install a build"):
         devices.device_for("auto")
 
 
-def test_two_ranks_on_one_card_are_refused(one_card, monkeypatch):
+def test_two_ranks_on_one_gpu_are_refused(one_gpu, monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
-    with pytest.raises(InputError, match="2 ranks and it has 1 card"):
+    with pytest.raises(InputError, match="2 ranks and its count of GPUs is 1"):
         devices.device_for("cuda")
 
 
-def test_a_card_without_bf16_takes_float32(monkeypatch):
+def test_a_gpu_without_bf16_takes_float32(monkeypatch):
     monkeypatch.setattr(devices, "device_for", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
     config = yoto_core.load_config(tiny() | {"train.precision": "bf16"})

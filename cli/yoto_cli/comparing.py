@@ -15,7 +15,12 @@ _ENOUGH_CANDIDATES = 5
 
 
 def _agreeing(spearman: float) -> str:
-    verb = "agree" if spearman >= _AGREEMENT else "agree only weakly" if spearman > 0 else "disagree"
+    if spearman >= _AGREEMENT:
+        verb = "agree"
+    elif spearman > 0:
+        verb = "agree only weakly"
+    else:
+        verb = "disagree"
     return f"{verb} (Spearman {words.number(spearman)})"
 
 
@@ -38,7 +43,9 @@ def headline(comparison: "Comparison") -> str:
 
 
 def correlations(comparison: "Comparison") -> Table | None:
-    named = {name + " (ranked on)" * (name == comparison.metric): each for name, each in comparison.agreement.items()}
+    named = {}
+    for name, each in comparison.agreement.items():
+        named[f"{name} (ranked on)" if name == comparison.metric else name] = each
     if comparison.screen_agreement:
         named[f"{comparison.metric}, by the screen's order"] = comparison.screen_agreement
     figures = {name: (each.pearson, each.spearman, each.kendall) for name, each in named.items()}
@@ -85,14 +92,14 @@ def _best(comparison: "Comparison") -> list[str]:
     if not best:
         return []
     # Of two candidates, both are in the top two.
-    top = run.order[: 1 if len(run.order) < 3 else 2]
+    top = run.order[:2] if len(run.order) > 2 else run.order[:1]
     where = "first in the run" if len(top) == 1 else "in the run's top two"
     found = [name for name in top if name in best]
     if comparison.true_best:
         lines = [f"The best alone, {comparison.true_best}, is {'' if found else 'not '}{where}."]
     else:
-        named = ", ".join(best[:4]) + (f" and {len(best) - 4} more" if best[4:] else "")
-        which = f"{' and '.join(found) or 'none'} {'are' if found[1:] else 'is'}"
+        named, verb = words.listed(best), "are" if len(found) > 1 else "is"
+        which = f"{' and '.join(found) or 'none'} {verb}"
         lines = [f"The sweep has no single best: it cannot tell {named} apart. Of these, {which} {where}."]
     if comparison.regret is not None:
         lines.append(

@@ -5,7 +5,6 @@ import shlex
 import sys
 from collections.abc import Callable
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,12 +20,19 @@ def is_main_rank() -> bool:
     return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
 
 
+def _unused_folder(stem: str) -> Path:
+    path, turn = Path("runs") / stem, 1
+    while path.exists():
+        turn += 1
+        path = path.with_name(f"{stem}-{turn}")
+    return path
+
+
 def fresh_folder(kind: str) -> Path:
     from yoto_core.training.distributed import DistributedContext
 
     stem = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
-    names = (Path("runs") / (stem + f"-{turn}" * (turn > 1)) for turn in count(1))
-    return DistributedContext.from_environment().on_main(lambda: next(path for path in names if not path.exists()))
+    return DistributedContext.from_environment().on_main(lambda: _unused_folder(stem))
 
 
 def _report(folder: Path) -> Path:

@@ -34,7 +34,7 @@ device = click.option("--device", help="cpu, cuda, cuda:N or auto.")
 jobs = click.option(
     "--jobs",
     type=click.IntRange(1),
-    help="Models to train at once. By default, as many as there are free cores or cards.",
+    help="Models to train at once. By default, as many as there are free cores or GPUs.",
 )
 moved_data = _together(
     *(
@@ -97,19 +97,19 @@ def settings_from(options: Mapping[str, Any], assignments: Iterable[str], steps_
     from yoto_core.config.loading import parse_assignment
 
     names = {"model": "model.size", "steps": steps_setting}
-    given = {
-        names.get(key, key): _one_or_all(value)
-        if key in DATA_FILES
-        else list(value)
-        if isinstance(value, tuple)
-        else value
-        for key, value in options.items()
-        if value not in (None, ())
-    }
+    given: dict[str, Any] = {}
+    for key, value in options.items():
+        if value in (None, ()):
+            continue
+        if key in DATA_FILES:
+            given[key] = _one_or_all(value)
+        else:
+            given[names.get(key, key)] = list(value) if isinstance(value, tuple) else value
     settings: dict[str, Any] = {}
     for key, value in map(parse_assignment, assignments):
-        if settings.setdefault(key, value) is not value and settings[key] != value:
+        if key in settings and settings[key] != value:
             raise click.UsageError(f"{key} is given twice by --set")
+        settings[key] = value
     for key in given.keys() & settings.keys():
         raise click.UsageError(f"{key} is given twice: by its option and by --set")
     return settings | given

@@ -34,7 +34,8 @@ def as_csv(rows: list[Record]) -> str:
     def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
-        return "'" * bool(_NOT_LEFT_ALONE.fullmatch(value)) + printable(value)
+        text = printable(value)
+        return f"'{text}" if _NOT_LEFT_ALONE.fullmatch(value) else text
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(cell, line) for line in _lines(rows))

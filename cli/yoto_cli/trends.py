@@ -33,15 +33,18 @@ def _sentence(trend: Trend) -> str:
     sentence = f"The lead of {trend.leader} over {trend.rival} {course}."
     if not (ahead := trend.forecast):
         return sentence
-    who = trend.leader if ahead.low > 0 else trend.rival if ahead.high < 0 else ""
-    return f"{sentence} At {ahead.model}, " + (f"the forecast is for {who}." if who else "either could be ahead.")
+    if ahead.low <= 0 <= ahead.high:
+        return f"{sentence} At {ahead.model}, either could be ahead."
+    favourite = trend.leader if ahead.low > 0 else trend.rival
+    return f"{sentence} At {ahead.model}, the forecast is for {favourite}."
 
 
 def lines(result: Result) -> list[str]:
     if not result.trends:
         return []
-    sizes = (
-        "The ranking is that of the largest size. A forecast extends a line through the sizes, and is no measurement."
-    )
-    unclear = len(result.seeds) < 3 and any(each.course == "unclear" for each in result.trends)
-    return [*map(_sentence, result.trends), sizes + " With --seeds 3, the intervals would be narrower." * unclear]
+    caveat = "The ranking is that of the largest size."
+    if any(each.forecast for each in result.trends):
+        caveat += " A forecast extends a line through the sizes, and is no measurement."
+    if len(result.seeds) < 3 and any(each.course == "unclear" for each in result.trends):
+        caveat += " With --seeds 3, the intervals would be narrower."
+    return [*map(_sentence, result.trends), caveat]

@@ -20,11 +20,11 @@ def host_memory() -> int:
 
 
 def hardware_for(device: str) -> Hardware:
-    """Of several cards, the smallest. A device that is not there counts as the CPU: the job refuses it later."""
+    """Of several GPUs, the smallest. A device that is not there counts as the CPU: the job refuses it later."""
     import torch
 
     kind, _, number = device.lower().partition(":")
-    cards = [each for each in range(torch.cuda.device_count()) if kind != "cpu" and number in ("", str(each))]
-    if not cards or not torch.cuda.is_available():
+    gpus = [each for each in range(torch.cuda.device_count()) if number in ("", str(each))]
+    if kind == "cpu" or not gpus or not torch.cuda.is_available():
         return Hardware(False, host_memory())
-    return Hardware(True, min(torch.cuda.get_device_properties(each).total_memory for each in cards))
+    return Hardware(True, min(torch.cuda.get_device_properties(each).total_memory for each in gpus))

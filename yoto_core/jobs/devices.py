@@ -1,5 +1,6 @@
 """Fitting a job to this machine: the device, the settings left on auto, and how much fits in memory."""
 
+import math
 import os
 from functools import cache
 from pathlib import Path
@@ -21,43 +22,43 @@ _SMALL_MODEL = 1_000_000
 # Below this width a CPU spends more on converting to bf16 than it gains.
 _NARROWEST_FOR_BF16 = 64
 _NVIDIA_DEVICES = Path("/dev")
-_ANOTHER_BUILD = "Install a build of torch that suits the card and its driver (see docs/gpus.md), or use --device cpu"
+_ANOTHER_BUILD = "Install a build of torch that suits the GPU and its driver (see docs/gpus.md), or use --device cpu"
 
 
 def device_for(setting: str, worker: int = 0) -> torch.device:
-    """Workers, and the ranks of torchrun, take the cards in turn."""
+    """Workers, and the ranks of torchrun, take the GPUs in turn."""
     name = setting.lower()
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() or _has_card() else "cpu"
+        name = "cuda" if torch.cuda.is_available() or _has_gpu() else "cpu"
     kind, colon, number = name.partition(":")
     if name == "cpu":
         return torch.device("cpu")
     if kind != "cuda" or (colon and not number.isdecimal()):
         raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {setting!r}")
     if not torch.cuda.is_available():
-        if _has_card():
-            raise InputError(f"there is an NVIDIA card, but torch {torch.__version__} cannot use it. {_ANOTHER_BUILD}")
-        raise InputError(f"device is {setting}, but torch {torch.__version__} finds no CUDA card. Use --device cpu")
+        if _has_gpu():
+            raise InputError(f"there is an NVIDIA GPU, but torch {torch.__version__} cannot use it. {_ANOTHER_BUILD}")
+        raise InputError(f"device is {setting}, but torch {torch.__version__} finds no CUDA GPU. Use --device cpu")
     count, ranks = torch.cuda.device_count(), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     if ranks > (1 if number else count):
-        cards = f"device is {setting}" if number else f"it has {count} card{'s' * (count > 1)}"
-        raise InputError(f"each rank needs a card of its own, but this machine runs {ranks} ranks and {cards}")
+        gpus = f"device is {setting}" if number else f"its count of GPUs is {count}"
+        raise InputError(f"each rank needs a GPU of its own, but this machine runs {ranks} ranks and {gpus}")
     index = int(number) if number else (worker + int(os.environ.get("LOCAL_RANK", "0"))) % count
     if index >= count:
-        raise InputError(f"device is {setting}, but the cards are numbered 0 to {count - 1}")
-    _try_card(index)
+        raise InputError(f"device is {setting}, but the GPUs are numbered 0 to {count - 1}")
+    _try_gpu(index)
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 
 
-def _has_card() -> bool:
+def _has_gpu() -> bool:
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return not hidden and any(_NVIDIA_DEVICES.glob("nvidia[0-9]*"))
 
 
 @cache
-def _try_card(index: int) -> None:
-    """torch reports a card as available even if its build has no kernels for it."""
+def _try_gpu(index: int) -> None:
+    """torch reports a GPU as available even if its build has no kernels for it."""
     try:
         ones = torch.ones(8, 8, device=f"cuda:{index}")
         (ones @ ones).sum().item()
@@ -71,7 +72,7 @@ def device_name(device: torch.device) -> str:
 
 
 def with_supported_precision(config: Config) -> Config:
-    """A card without bf16 trains in float32, whatever was asked for."""
+    """A GPU without bf16 trains in float32, whatever was asked for."""
     if device_for(config.device).type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
         return evolve(config, train=evolve(config.train, precision="fp32"))
     return config
@@ -79,18 +80,21 @@ def with_supported_precision(config: Config) -> Config:
 
 def resolve_auto(config: Config, jobs: int | None = None) -> Config:
     """Replace each auto that a result depends on by its value here, so that a resumed job keeps it."""
-    config, on_card = with_supported_precision(config), device_for(config.device).type == "cuda"
+    config = with_supported_precision(config)
+    on_gpu = device_for(config.device).type == "cuda"
     backbone = outline_backbone(config.model, config.plugins)
     small = sum(each.numel() for each in backbone.parameters()) < _SMALL_MODEL
     precision = config.train.precision
     if precision == "auto":
-        precision = "bf16" if on_card or (_cpu_has_bf16() and backbone.width >= _NARROWEST_FOR_BF16) else "fp32"
-    train = evolve(
-        config.train, precision=precision, sync_every=config.train.sync_every or (10 if small or on_card else 1)
-    )
-    threads = config.threads or (1 if small or on_card else max(1, torch.get_num_threads() // (jobs or 1)))
+        precision = "bf16" if on_gpu or (_cpu_has_bf16() and backbone.width >= _NARROWEST_FOR_BF16) else "fp32"
+    if small or on_gpu:
+        sync_every, threads = 10, 1
+    else:
+        sync_every, threads = 1, max(1, torch.get_num_threads() // (jobs or 1))
+    train = evolve(config.train, precision=precision, sync_every=config.train.sync_every or sync_every)
     # With one candidate there is nothing for finals to decide.
-    return evolve(config, train=train, threads=threads, finals=config.finals * (len(config.tokenizers) > 1))
+    finals = config.finals if len(config.tokenizers) > 1 else 0
+    return evolve(config, train=train, threads=config.threads or threads, finals=finals)
 
 
 def _cpu_has_bf16() -> bool:
@@ -98,7 +102,7 @@ def _cpu_has_bf16() -> bool:
 
 
 def free_workers(config: Config) -> int:
-    """How many models can train at once: one a card, or as many as the cores and the memory allow."""
+    """How many models can train at once: one a GPU, or as many as the cores and the memory allow."""
     if device_for(config.device).type == "cuda":
         return 1 if ":" in config.device else torch.cuda.device_count()
     process = psutil.Process()
@@ -118,7 +122,7 @@ def refuse_if_too_large(
         each.numel() * (_BYTES_A_TRAINED_PARAMETER if each.requires_grad else each.element_size())
         for each in backbone.parameters()
     )
-    rows = min(train.micro_batch or train.batch_size, -(-train.batch_size // ranks))
+    rows = min(train.micro_batch or train.batch_size, math.ceil(train.batch_size / ranks))
     saved_a_token = (2 if train.precision == "bf16" else 4) * backbone.activations_per_token
     activations = rows * (saved_a_token * tokens_a_row + 8 * logits_a_row)
     drawn_rows = 16 * train.batch_size * min(train.sync_every, train.steps) * tokens_a_row

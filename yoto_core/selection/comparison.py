@@ -215,7 +215,9 @@ def compare_results(run: Result, sweep: Result, run_model: str, sweep_model: str
     agreements[metric] = evolve(_by_order(run, run.order, sweep, names), pearson=agreements[metric].pearson)
     true_scores = {name: sweep[name].metrics[metric] for name in names}
     best_score = (max if sweep.higher_is_better else min)(true_scores.values())
-    sizes = ["The model sizes differ: this shows whether one size's ranking holds for the other."]
+    notes = _notes(run, sweep, names)
+    if run_model != sweep_model:
+        notes.append("The model sizes differ: this shows whether one size's ranking holds for the other.")
     return Comparison(
         metric=metric,
         candidates=names,
@@ -233,7 +235,7 @@ def compare_results(run: Result, sweep: Result, run_model: str, sweep_model: str
         scored_at_cut={name: run[name].scored_at for name in names if run[name].pruned_at is not None},
         run_model=run_model,
         sweep_model=sweep_model,
-        notes=_notes(run, sweep, names) + sizes * (run_model != sweep_model),
+        notes=notes,
         run=run,
         sweep=sweep,
     )
