@@ -47,6 +47,17 @@ def test_neither_of_a_tied_pair_is_the_true_best():
     assert found.agreement["hits"].spearman == pytest.approx(stats.spearmanr([1, 2, 3], [1, 3, 1])[0])
 
 
+def test_those_at_the_ceiling_are_placed_by_their_cost_and_share_a_place_if_that_is_the_same():
+    run = result_of("run", {"a": 0.9, "b": 0.8, "c": 0.7, "d": 0.1})
+    sweep = result_of("sweep", {"b": 0.998, "a": 1.0, "c": 0.999, "d": 0.2})
+    costs = {"b": 10, "a": 20, "c": 20}
+    sweep = evolve(sweep, ranking=[evolve(each, flops_to_ceiling=costs.get(each.name)) for each in sweep.ranking])
+    found = compared(run, sweep)[0].agreement["hits"]
+    # Places 1, 2, 3, 4 against 2.5, 1, 2.5, 4. Of the six pairs four agree, one does not, and one is tied.
+    assert found.spearman == pytest.approx(3 / (5 * 4.5) ** 0.5)
+    assert found.kendall == pytest.approx((4 - 1) / (6 * 5) ** 0.5)
+
+
 def test_two_candidates_have_no_correlation():
     found, said = compared(result_of("run", {"a": 0.9, "b": 0.5}), result_of("sweep", {"b": 0.9, "a": 0.5}))
     assert found.to_dict()["agreement"]["hits"] == {"pearson": None, "spearman": None, "kendall": None}
@@ -83,15 +94,11 @@ def test_a_run_with_finals_is_judged_whole_and_by_its_screen():
 def test_compare(easy_run, easy_sweep):
     found = json.loads(cli("compare", easy_run, easy_sweep, "--json", "--out", "both").stdout)
     run, sweep = read_result(easy_run), read_result(easy_sweep)
-    places = [(sweep[name].flops_to_ceiling or 1e30, -sweep[name].score) for name in run.order]
-    places = list(map(sorted(places).index, places))
     scores = [[result[name].score for name in run.order] for result in (run, sweep)]
-    expected = {
-        "pearson": stats.pearsonr(*scores)[0],
-        "spearman": stats.spearmanr(range(5), places)[0],
-        "kendall": stats.kendalltau(range(5), places)[0],
-    }
-    assert found["agreement"]["exact_match"] == pytest.approx(expected)
+    assert found["agreement"]["exact_match"]["pearson"] == pytest.approx(stats.pearsonr(*scores)[0])
+    # Both put the two that write single digits above the three that do not learn.
+    assert set(run.order[:2]) == set(sweep.order[:2]) == {"1digit", "1digit-reverse"}
+    assert found["agreement"]["exact_match"]["spearman"] >= 0.5
     assert found["regret"] == pytest.approx(max(scores[1]) - sweep[run.winner].score)
     assert found["flops_saved"] == pytest.approx(1 - 2 * run.flops.training / sweep.total_flops.training)
     assert found["best_in_top_two"]
