@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from attrs import define
 
-from yoto_core import InputError, Traits, setting
+from yoto_core import InputError, State, Traits, setting
 from yoto_hf.formatted import Formatted, split_rule
+from yoto_hf.rare_tokens import FEWEST_TEXTS, without_rare_tokens
 from yoto_hf.splitting import PATTERNS, by_name, by_pattern, byte_level
 from yoto_hf.superwords import with_superwords
 from yoto_hf.wrapped import BYTE_OF, Wrapped, library
@@ -20,6 +22,10 @@ _LONGEST_TOKEN = 24
 # A word of Hindi or Tamil takes three bytes a letter.
 _LONGEST_WORD = 64
 _SUBWORD_SHARE = 0.8
+# BPE learns this many times the tokens that are asked for, so that later ones can take the places of rare ones.
+_SPARE_TOKENS = 1.25
+# The trainer streams its sample. This much of it is held, to count the texts that each token is in.
+_COUNTED_BYTES = 250_000_000
 
 
 class Bytes(Wrapped):
@@ -36,6 +42,9 @@ class Learned(Formatted):
     algorithm: str
     sample_bytes: int = setting(10_000_000, "most training text that the tokenizer learns from", at_least=1_000)
     pattern: str = setting("", "the regular expression by which SIZE:custom splits text")
+
+    # The different training texts that each token is in, at the least. Older runs counted none, and have 1.
+    fewest_texts = FEWEST_TEXTS
 
     def __attrs_post_init__(self) -> None:
         spec, self.rule = split_rule(self.spec)
@@ -65,20 +74,29 @@ class Learned(Formatted):
         remedy = f"that takes more text, or a higher {self.algorithm}.sample_bytes"
         return [f"has {learned:,} tokens, not {self._size:,}: {remedy}"]
 
-    def _sample(self, texts: Iterable[str]) -> Iterator[str]:
-        room = self.sample_bytes
-        for text in texts:
-            yield text
-            if (room := room - len(text.encode())) <= 0:
-                return
+    def state(self) -> State:
+        return super().state() | {"fewest_texts": self.fewest_texts}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.fewest_texts = state.get("fewest_texts", 1)
 
     def source_definition(self, texts: Iterable[str]) -> dict[str, Any]:
+        sample = up_to(texts, self.sample_bytes)
+        counted = list(up_to(sample, _COUNTED_BYTES))
+        whole_sample = chain(counted, sample)
         if self._splitting == "super":
-            sample = list(self._sample(texts))
-            subwords = self._trained(sample, by_name("indic"), max(len(BYTE_OF), int(_SUBWORD_SHARE * self._size)))
-            return with_superwords(subwords, sample, self._size)
-        splitter = by_pattern(self.pattern) if self._splitting == "custom" else by_name(self._splitting)
-        return self._trained(self._sample(texts), splitter, self._size)
+            first_size = max(len(BYTE_OF), int(_SUBWORD_SHARE * self._size))
+            subwords = self._trained(whole_sample, by_name("indic"), self._with_spare(first_size))
+            subwords = without_rare_tokens(subwords, counted, first_size)
+            definition = with_superwords(subwords, counted, self._with_spare(self._size))
+        else:
+            splitter = by_pattern(self.pattern) if self._splitting == "custom" else by_name(self._splitting)
+            definition = self._trained(whole_sample, splitter, self._with_spare(self._size))
+        return without_rare_tokens(definition, counted, self._size)
+
+    def _with_spare(self, size: int) -> int:
+        return int(_SPARE_TOKENS * size) if self.algorithm == "bpe" else size
 
     def _trained(self, texts: Iterable[str], splitter: Any, size: int) -> dict[str, Any]:
         models, trainers = library().models, library().trainers
@@ -96,6 +114,15 @@ class Learned(Formatted):
         if self.algorithm == "unigram":
             definition["model"]["vocab"] = _repeatable(definition["model"]["vocab"])
         return definition
+
+
+def up_to(texts: Iterable[str], size: int) -> Iterator[str]:
+    """Texts until `size` bytes are read. The rest stay unread."""
+    for text in texts:
+        yield text
+        size -= len(text.encode())
+        if size <= 0:
+            return
 
 
 def _repeatable(pieces: list[tuple[str, float]]) -> list[tuple[str, float]]:

@@ -21,7 +21,7 @@ class Fitted(NamedTuple):
     files: list[str]
 
     def __str__(self) -> str:
-        where = f"the training text{' of ' * bool(self.files)}{', '.join(self.files)}"
+        where = f"the training text of {', '.join(self.files)}" if self.files else "the training text"
         if self.size is None:
             return f"at most {_in_words(self.limit)} of {where}"
         return (
@@ -33,7 +33,8 @@ class Fitted(NamedTuple):
 
 def _in_words(size: int) -> str:
     power = min(4, (len(str(size)) - 1) // 3)
-    return f"{size / 1000**power:.{int(power > 0)}f} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"
+    unit = ("bytes", "kB", "MB", "GB", "TB")[power]
+    return f"{size / 1000**power:.1f} {unit}" if power else f"{size} {unit}"
 
 
 class _Counted:
@@ -57,7 +58,7 @@ def _file_names(paths: str | Sequence[str]) -> list[str]:
 
 
 def _limit_of(trained: TrainedModel) -> int | None:
-    return next((table[_LIMIT] for table in trained.settings.values() if _LIMIT in table), None)
+    return getattr(trained.tokenizer, _LIMIT, None)
 
 
 def fitted_in_run(trained: TrainedModel) -> Fitted | None:
@@ -74,9 +75,9 @@ def refit(trained: TrainedModel, limit: int, data: Sequence[str]) -> tuple[Token
     """The same candidate, fitted on up to `limit` bytes of `data`, or else of the run's own data."""
     if _limit_of(trained) is None:
         raise InputError(f"{trained.name} learns nothing from text, so it cannot be refitted. bpe: and unigram: can")
-    tokenizer = create(
-        "tokenizer", trained.name, {name: own | {_LIMIT: limit} for name, own in trained.settings.items()}
-    )
+    tokenizer = create("tokenizer", trained.name, trained.settings)
+    # Not through its table, since a limit in the candidate's own name would win over that.
+    setattr(tokenizer, _LIMIT, limit)
     task = trained.task_settings()
     changes: dict[str, object] = {"data": list(data)} if data else {}
     if "sample_rows" in task:
