@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attrs import evolve, frozen
 
 from yoto_core import Architecture, Hardware, InputError, Shape, setting
-from yoto_transformers.source import Source, locate
+from yoto_transformers.source import ModelFiles, locate
 
 if TYPE_CHECKING:
     from yoto_transformers.network import CausalLM
@@ -15,8 +15,8 @@ _AUTO = -1
 _RANK = 16
 # Full training holds seven float32 copies: the weights, their average, their best, two moments and two gradients.
 # The rest is room for activations, and on a CPU for all else that runs on the machine.
-_BYTES_A_WEIGHT_ON_CARD, _BYTES_A_WEIGHT_ON_CPU = 40, 80
-# AdamW's rate falls with the width: about 2e-4 for GPT-2, and 4e-5 for a model of 7B.
+_BYTES_A_WEIGHT_ON_GPU, _BYTES_A_WEIGHT_ON_CPU = 40, 80
+# AdamW's learning rate falls with the width: about 2e-4 for GPT-2, and 4e-5 for a model of 7B.
 _RATE_TIMES_WIDTH = 0.15
 _LORA_RATE_FACTOR = 5
 
@@ -34,6 +34,7 @@ class Transformers(Architecture):
 
     exporter = "fine-tuned"
     takes_shape = False
+    local_settings = ("folder",)
 
     def __attrs_post_init__(self) -> None:
         if not self.name:
@@ -41,7 +42,7 @@ class Transformers(Architecture):
         if self.lora > 0 and not self.pretrained:
             raise ValueError("lora needs weights to adapt, and backbone.pretrained is false")
 
-    def source(self) -> Source:
+    def source(self) -> ModelFiles:
         return locate(self.name, self.revision, self.folder, self.pretrained)
 
     def _outline(self) -> tuple[int, int]:
@@ -59,8 +60,10 @@ class Transformers(Architecture):
         source, (_, weights) = self.source(), self._outline()
         if source.is_local and self.pretrained:
             source.fetch_weights()
-        fits = weights * (_BYTES_A_WEIGHT_ON_CARD if hardware.on_card else _BYTES_A_WEIGHT_ON_CPU) <= hardware.memory
-        lora = self.lora if self.lora != _AUTO else 0 if fits or not self.pretrained else _RANK
+        fits = weights * (_BYTES_A_WEIGHT_ON_GPU if hardware.on_card else _BYTES_A_WEIGHT_ON_CPU) <= hardware.memory
+        lora = self.lora
+        if lora == _AUTO:
+            lora = 0 if fits or not self.pretrained else _RANK
         dtype = self.frozen_dtype
         if dtype == "auto":
             dtype = "float32" if 4 * weights <= hardware.memory / 3 else "bfloat16"

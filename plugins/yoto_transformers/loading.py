@@ -12,7 +12,7 @@ from transformers.activations import NewGELUActivation
 from transformers.utils import logging
 
 from yoto_core import InputError
-from yoto_transformers.source import Source
+from yoto_transformers.source import ModelFiles
 
 # No setting, since settings travel with a run's folder: opening a stranger's must not run code.
 REMOTE_CODE_VARIABLE = "YOTO_REMOTE_CODE"
@@ -33,11 +33,11 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def trusts(source: Source) -> bool:
+def trusts(source: ModelFiles) -> bool:
     return source.name in map(str.strip, os.environ.get(REMOTE_CODE_VARIABLE, "").split(","))
 
 
-def load_config(source: Source, pretrained: bool) -> Any:
+def load_config(source: ModelFiles, pretrained: bool) -> Any:
     name = source.name
     raw, _ = transformers.PreTrainedConfig.get_config_dict(str(source.folder))
     own_code = "AutoModelForCausalLM" in raw.get("auto_map", {})
@@ -59,7 +59,7 @@ def load_config(source: Source, pretrained: bool) -> Any:
     return config
 
 
-def load_model(source: Source, pretrained: bool, dtype: torch.dtype) -> Any:
+def load_model(source: ModelFiles, pretrained: bool, dtype: torch.dtype) -> Any:
     """On the meta device no weights are fetched."""
     config = load_config(source, pretrained)
     auto: Any = transformers.AutoModelForCausalLM

@@ -15,7 +15,7 @@ from transformers import Cache
 from yoto_core import Backbone, Decoder, Exported, FlopRates, Layout
 from yoto_transformers.loading import quietly
 from yoto_transformers.lora import MATRIX_LAYERS, merge_adapters
-from yoto_transformers.source import Source
+from yoto_transformers.source import ModelFiles
 from yoto_transformers.tables import Tables
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")
@@ -28,7 +28,7 @@ class CausalLM(Backbone):
 
     logit_bias: Tensor | None
 
-    def __init__(self, model: Any, source: Source, pretrained: bool) -> None:
+    def __init__(self, model: Any, source: ModelFiles, pretrained: bool) -> None:
         self.tables = Tables(model, source)
         super().__init__(self.tables.input.shape[1])
         self.model, self.pretrained, config = model, pretrained, model.config.get_text_config()
@@ -95,7 +95,7 @@ class CausalLM(Backbone):
         mask = real[at].long()
         states, output = self.call(x[at], layout.positions[at], mask, use_cache=True)
         cache = next(each for each in output.values() if isinstance(each, Cache))
-        return states[:, -1], _CachedDecoder(self, cache, mask)
+        return states[:, -1], _TransformersDecoder(self, cache, mask)
 
     def new_embeddings(self, tokens: Sequence[str | None]) -> tuple[nn.Parameter, nn.Parameter]:
         tables = self.tables
@@ -178,7 +178,7 @@ def _attention_kernels(x: Tensor) -> AbstractContextManager[None]:
     return sdpa_kernel([*fused, SDPBackend.MATH])
 
 
-class _CachedDecoder(Decoder):
+class _TransformersDecoder(Decoder):
     def __init__(self, backbone: CausalLM, cache: Cache, mask: Tensor) -> None:
         self._backbone, self._cache, self._mask = backbone, cache, mask
 

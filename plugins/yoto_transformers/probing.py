@@ -11,7 +11,7 @@ from torch import Tensor
 
 from yoto_core import InputError, Layout
 from yoto_transformers.network import CausalLM
-from yoto_transformers.source import Source
+from yoto_transformers.source import ModelFiles
 
 _LENGTHS = (5, 7)
 # Relative errors that rounding explains: between two ways to compute one thing, and within one way.
@@ -20,7 +20,7 @@ _NOISE = {torch.float32: 2e-6, torch.bfloat16: 1e-2}
 
 
 @torch.no_grad()
-def probed(model: Any, source: Source, pretrained: bool) -> CausalLM:
+def probed(model: Any, source: ModelFiles, pretrained: bool) -> CausalLM:
     table = model.get_input_embeddings().weight
     if table.is_meta:
         outline = CausalLM(model, source, pretrained)

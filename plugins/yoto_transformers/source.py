@@ -2,16 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from attrs import frozen
 
-from yoto_core import InputError, content_hash
+from yoto_core import InputError, cache_file, content_hash, make_cache_room
 
 _HASHED = "sha256:"
+_REMEMBERED_MODELS = 1_000
 _CONFIG_FILES = ("config.json", "*.py")
 _SMALL_FILES = (
     *_CONFIG_FILES,
@@ -23,7 +25,7 @@ _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 
 
 @frozen
-class Source:
+class ModelFiles:
     """`folder` holds all but perhaps the weights. `revision` is the hub's commit, or the hash of a local model."""
 
     name: str
@@ -45,8 +47,7 @@ class Source:
         )
 
 
-def locate(name: str, revision: str, last_folder: str, pretrained: bool) -> Source:
-    """A local model is looked for in `last_folder` first, and then by its name."""
+def locate(name: str, revision: str, last_folder: str, pretrained: bool) -> ModelFiles:
     if not find_spec("transformers"):
         raise InputError("a model from transformers needs the hf extra. In yoto's folder: pip install '.[hf]'")
     path, patterns = Path(name).expanduser(), _SMALL_FILES if pretrained else _CONFIG_FILES
@@ -54,15 +55,43 @@ def locate(name: str, revision: str, last_folder: str, pretrained: bool) -> Sour
         folder = _downloaded(name, revision, patterns)
         if not (folder / "config.json").exists():
             raise InputError(f"{name} is no model of transformers: it has no config.json")
-        return Source(name, folder, folder.name)
-    folders = [Path(last_folder), path] if last_folder else [path]
-    found = next((each.resolve() for each in folders if (each / "config.json").is_file()), None)
-    if not found:
-        raise InputError(f"the model {name} is missing: {folders[0]} is no folder with a config.json")
-    digest = _hash_of(found, [*patterns, *_WEIGHT_FILES * pretrained])
-    if revision not in ("", digest):
-        raise InputError(f"the model {name} has changed: the files in {found} are not those of backbone.revision")
-    return Source(name, found, digest)
+        return ModelFiles(name, folder, folder.name)
+    return _local(name, revision, last_folder, [*patterns, *_WEIGHT_FILES] if pretrained else patterns)
+
+
+def _local(name: str, revision: str, last_folder: str, patterns: Sequence[str]) -> ModelFiles:
+    """The model with the hash `revision`, or any if that is empty.
+
+    An export knows its model by the hash and the last part of its path alone, as in `.../llama`. So the cache
+    remembers where each hash was last seen.
+    """
+    path = Path(name.removeprefix(".../")).expanduser()
+    places = [Path(last_folder), path] if last_folder else [path]
+    seen_at = _last_seen(revision)
+    folders = [each.resolve() for each in places if (each / "config.json").is_file()]
+    for folder in dict.fromkeys([*folders, *seen_at]):
+        digest = _hash_of(folder, patterns)
+        if revision in ("", digest):
+            _remember(digest, folder)
+            return ModelFiles(name, folder, digest)
+    if folders:
+        raise InputError(f"the model {name} has changed: the files in {folders[0]} are not those of backbone.revision")
+    raise InputError(f"the model {name} is missing: {places[0].absolute()} is no folder with a config.json")
+
+
+def _last_seen(digest: str) -> list[Path]:
+    try:
+        return [Path(os.fsdecode(cache_file("models", digest.removeprefix(_HASHED)).read_bytes()))]
+    except OSError:
+        return []
+
+
+def _remember(digest: str, folder: Path) -> None:
+    if _last_seen(digest) == [folder]:
+        return
+    with suppress(OSError):
+        make_cache_room("models", _REMEMBERED_MODELS)
+        cache_file("models", digest.removeprefix(_HASHED)).write_bytes(os.fsencode(folder))
 
 
 def _hash_of(folder: Path, patterns: Iterable[str]) -> str:
@@ -86,6 +115,11 @@ def _downloaded(name: str, revision: str, patterns: tuple[str, ...]) -> Path:
                 name, revision=revision or None, allow_patterns=list(patterns), ignore_patterns=["*/*"]
             )
         )
+    except errors.LocalEntryNotFoundError as error:
+        raise InputError(
+            f"cannot fetch the model {name}: the hub cannot be reached, or HF_HUB_OFFLINE is set, and the model is "
+            "not in its cache"
+        ) from error
     except errors.GatedRepoError as error:
         raise InputError(f"the model {name} is gated: accept its terms on the hub, then run hf auth login") from error
     except errors.RevisionNotFoundError as error:

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from yoto_core import InputError, Profile, Tokenizer, create, prepare
-from yoto_transformers.source import Source
+from yoto_transformers.source import ModelFiles
 
 
 class Tables:
     """Takes both tables out of `model`, so that they are not trained, saved or moved to a card."""
 
-    def __init__(self, model: Any, source: Source) -> None:
+    def __init__(self, model: Any, source: ModelFiles) -> None:
         self.source, self._model = source, model
         self._layers = embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
         if not isinstance(head, nn.Linear) or head.weight.shape[1] != embedding.weight.shape[1]:

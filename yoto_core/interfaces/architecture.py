@@ -33,7 +33,7 @@ class Shape:
 
 @frozen
 class Hardware:
-    """What a job will train on. `memory` is in bytes: the card's, or else the machine's."""
+    """What a job will train on. `memory` is in bytes: the GPU's, or else the machine's."""
 
     on_card: bool
     memory: int
@@ -54,6 +54,9 @@ class Architecture(ABC):
     exporter: ClassVar[str] = ""
     # False if `build` ignores the shape. Settings such as `model.width` are then refused.
     takes_shape: ClassVar[bool] = True
+    # The settings that say where its files are on this machine. With any, a weights file leaves them out and shortens
+    # a path in the backbone's name, so an export's backbone must find its files without them.
+    local_settings: ClassVar[tuple[str, ...]] = ()
 
     def resolved(self, hardware: Hardware) -> Self:
         """A copy whose settings leave nothing open, such as a revision or what fits in memory. A job stores those."""

@@ -4,15 +4,17 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from attrs import asdict
+from attrs import asdict, evolve
 
 from yoto_core.errors import InputError, unknown
 from yoto_core.plugins.factory import table_name
 from yoto_core.result import FORMAT
-from yoto_core.store.checksums import CARD_NAME, checked
-from yoto_core.store.files import read_json, reading
+from yoto_core.store.checksums import CARD_NAME, checked, write_checksums
+from yoto_core.store.files import read_json, reading, write_json
 from yoto_core.store.folder import Folder
+from yoto_core.store.local_paths import short_forms, without_local_paths
 from yoto_core.store.manifest import refuse_newer_format
+from yoto_core.store.outcome import MODEL_NAME
 
 
 class ModelSource(NamedTuple):
@@ -34,9 +36,17 @@ def find_model(path: Path, tokenizer: str | None) -> ModelSource:
         return ModelSource(*_card_of(run, tokenizer), run)
     card = read_json(checked(path / CARD_NAME))
     refuse_newer_format(path, card["format"])
-    if tokenizer not in (None, card["name"]):
-        raise unknown("candidate", str(tokenizer), [card["name"]])
+    if tokenizer is not None and card["name"] not in short_forms(tokenizer):
+        raise unknown("candidate", tokenizer, [card["name"]])
     return ModelSource(card, path, None)
+
+
+def shorten_card_paths(export: Path) -> None:
+    """In a saved model, whose candidate may be named by its path on this machine."""
+    card = read_json(export / CARD_NAME)
+    named = {"name": card["name"], "doubts": card["doubts"]}
+    write_json(export / CARD_NAME, card | without_local_paths(named, [card["name"]]))
+    write_checksums(export, [MODEL_NAME, CARD_NAME], {})
 
 
 def _card_of(folder: Folder, tokenizer: str | None) -> tuple[dict[str, Any], Path]:
@@ -60,7 +70,8 @@ def _card_of(folder: Folder, tokenizer: str | None) -> tuple[dict[str, Any], Pat
         "format": FORMAT,
         "name": name,
         "settings": settings,
-        "profile": asdict(profile),
+        # The notes quote the data, and no model needs either field.
+        "profile": asdict(evolve(profile, notes=[], common_text={})),
         "state": states[name],
         "doubts": doubts,
     }

@@ -1,7 +1,7 @@
 """model.safetensors: the trained weights, with the tokens and the model's settings in the header."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import torch
@@ -12,9 +12,13 @@ from yoto_core.errors import InputError
 from yoto_core.interfaces.tokenizer import Tokenizer
 from yoto_core.model.backbones import PluginTables, build_backbone
 from yoto_core.model.shared import SharedModel
+from yoto_core.plugins.factory import create
 from yoto_core.result import FORMAT
 from yoto_core.store import migrations
-from yoto_core.store.checksums import checked
+from yoto_core.store.checksums import CARD_NAME, checked
+from yoto_core.store.folder import Folder
+from yoto_core.store.local_paths import short_forms, without_local_paths
+from yoto_core.store.manifest import MANIFEST_NAME
 from yoto_core.store.outcome import MODEL_NAME
 from yoto_core.store.tensors import read_tensors, under, write_tensors
 
@@ -30,11 +34,11 @@ class StoredModel(NamedTuple):
 
 def save_model(folder: Path, stored: StoredModel) -> None:
     vocabulary = stored.model.vocabulary
+    tags = {candidate.name: candidate.tag for candidate in vocabulary.candidates}
     header = {
         "format": FORMAT,
-        "model": attrs.asdict(stored.settings),
-        "tables": {name: own for name, own in stored.tables.items() if name == "backbone"},
-        "tags": {candidate.name: candidate.tag for candidate in vocabulary.candidates},
+        **_backbone_to_share(stored),
+        "tags": without_local_paths(tags, tags),
         "spellings": vocabulary.spellings,
         "ends": vocabulary.candidates[0].ends,
         "longest_answer": stored.longest_answer,
@@ -42,27 +46,51 @@ def save_model(folder: Path, stored: StoredModel) -> None:
     write_tensors(folder / MODEL_NAME, stored.model.trained_state(), header)
 
 
+def _backbone_to_share(stored: StoredModel) -> dict[str, Any]:
+    """The model's settings and its backbone's, less those that say where its files are on this machine."""
+    name, model = stored.settings.backbone, attrs.asdict(stored.settings)
+    tables = {table: own for table, own in stored.tables.items() if table == "backbone"}
+    if name and (local := create("backbone", name, tables).local_settings):
+        model = without_local_paths(model, [name])
+        tables = {"backbone": {key: value for key, value in tables.get("backbone", {}).items() if key not in local}}
+    return {"model": model, "tables": tables}
+
+
+def _backbone_here(folder: Path, header: dict[str, Any]) -> tuple[ModelSettings, PluginTables]:
+    """The job that trained a model knows what its header leaves out. An export's backbone must find its own files."""
+    settings = ModelSettings(**header["model"])
+    if settings.backbone and not (folder / CARD_NAME).exists():
+        job = next((each for each in (folder, *folder.parents) if (each / MANIFEST_NAME).exists()), None)
+        config = Folder(job).config if job else None
+        if config and settings.backbone in short_forms(config.model.backbone):
+            return attrs.evolve(settings, backbone=config.model.backbone), config.plugins
+    return settings, header["tables"]
+
+
 def load_model(folder: Path, name: str, tokenizer: Tokenizer) -> StoredModel:
     """The model cut down to one candidate."""
     weights, header = migrations.model(*read_tensors(checked(folder / MODEL_NAME)))
-    tags, settings = header["tags"], ModelSettings(**header["model"])
-    if name not in tags:
+    settings, tables = _backbone_here(folder, header)
+    tags = header["tags"]
+    stored_name = next((form for form in short_forms(name) if form in tags), None)
+    if stored_name is None:
         raise InputError(f"the model in {folder} was trained with {', '.join(tags)}, not {name}")
     vocabulary = Vocabulary({name: tokenizer}, header["ends"])
     # Where tokens are not shared, a candidate's own are the first after its tag.
-    first = 0 if settings.shared_tokens else tags[name]
+    first = 0 if settings.shared_tokens else tags[stored_name]
     row_of = {token: row for row, token in reversed(list(enumerate(header["spellings"]))) if row > first}
     if unseen := [token for token in vocabulary.tokens if token not in row_of]:
         raise InputError(f"tokenizer {name!r} has changed since this model was trained: {unseen[0]!r} is a new token")
-    rows = [END, tags[name], *(row_of[token] for token in vocabulary.tokens)]
+    rows = [END, tags[stored_name], *(row_of[token] for token in vocabulary.tokens)]
     own = {key: tensor for key, tensor in weights.items() if key.startswith("backbone.")}
+    index = list(tags).index(stored_name)
     for kind in ("value_heads", "token_losses"):
-        own |= {f"{kind}.0.{key}": each for key, each in under(f"{kind}.{list(tags).index(name)}.", weights).items()}
+        own |= {f"{kind}.0.{key}": each for key, each in under(f"{kind}.{index}.", weights).items()}
     own |= {key: weights[key][rows] for key in ("embedding", "lm_head")}
     own["place_embedding"] = weights["place_embedding"][: tokenizer.place_count]
     with torch.random.fork_rng([]):
-        model = SharedModel(build_backbone(settings, header["tables"]), vocabulary).float().eval()
+        model = SharedModel(build_backbone(settings, tables), vocabulary).float().eval()
     if differing := sorted(own.keys() ^ model.trained_state().keys()):
         raise InputError(f"the backbone or {name!r} has changed since this model was trained: see {differing[0]}")
     model.load_state_dict(own, strict=False)
-    return StoredModel(model, settings, header["tables"], header["longest_answer"])
+    return StoredModel(model, settings, tables, header["longest_answer"])

@@ -17,11 +17,13 @@ from yoto_cli.report import histories, sizes, standings, style
 from yoto_cli.report.comparison_page import comparison_page
 from yoto_cli.report.design import design_section
 from yoto_cli.report.section import Section
+from yoto_core.config.schema import Config
 from yoto_core.result import Result
 from yoto_core.selection.comparison import COMPARISON_NAME, read_comparison
 from yoto_core.store.checksums import checked
 from yoto_core.store.files import write_whole
 from yoto_core.store.folder import Folder
+from yoto_core.store.local_paths import without_local_paths
 from yoto_core.store.log import Log
 
 REPORT_NAME = "report.html"
@@ -35,7 +37,9 @@ def write_report(folder: str | Path) -> Path:
     with matplotlib.rc_context(style.RC), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         if (path / COMPARISON_NAME).exists():
-            top, sections = comparison_page(read_comparison(path))
+            comparison = read_comparison(path)
+            names = [*comparison.run.order, *comparison.sweep.order]
+            top, sections = comparison_page(without_local_paths(comparison, names))
         else:
             top, sections = _job_page(Folder(path))
         shown = [
@@ -58,8 +62,23 @@ def _saved(figure: Figure, folder: Path, stem: str) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
+def _settings_to_share(config: Config) -> str:
+    tables = config.to_dict()
+    texts = [*config.tokenizers, config.model.backbone]
+    for table in config.plugins.values():
+        for value in table.values():
+            values = value if isinstance(value, list) else [value]
+            texts += [each for each in values if isinstance(each, str)]
+    return tomli_w.dumps(without_local_paths(tables, texts))
+
+
 def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     result, config = folder.result(), folder.config
+    with folder.mendable():
+        checked(Log(folder.path).path)
+        events = list(Log(folder.path).replay())
+    # A report is for sharing, and its figures name the candidates too.
+    result, events = without_local_paths((result, events), [*config.tokenizers, config.model.backbone])
     top = {
         "context": (
             f"{_KINDS[result.kind]} · task {config.task} · {len(result.ranking)} candidates · {config.model.size} "
@@ -67,11 +86,8 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         ),
         "headline": words.headline(result),
         "lines": [*trends.lines(result), *words.explanations(result), words.cost(result)],
-        "settings": tomli_w.dumps(config.to_dict()),
+        "settings": _settings_to_share(config),
     }
-    with folder.mendable():
-        checked(Log(folder.path).path)
-        events = list(Log(folder.path).replay())
     joint, several = not result.trials[0].alone, len(result.seeds) > 1
     smaller = {trial.label for trial in result.trials if trial.model}
     events = [event for event in events if event.part not in smaller]
@@ -81,10 +97,16 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     if joint:
         # Seeds cut at different steps, so their curves have no mean.
         events = [event for event in events if event.part == result.trials[0].label]
-    where = " in the screen" * joint
-    which = "" if not several else f" This is seed {result.seeds[0]}." if joint else " Means over the seeds."
+    where = " in the screen" if joint else ""
+    which = ""
+    if several:
+        which = f" This is seed {result.seeds[0]}." if joint else " Means over the seeds."
     mixed = joint and len(result.ranking) > 1
     cuts = any(entry.pruned_at is not None for entry in result.ranking)
+
+    def if_cuts(sentence: str) -> str:
+        return f" {sentence}" if cuts else ""
+
     return top, [
         Section("Ranking", _ranking_caption(result), tables.ranking(result)),
         Section(
@@ -97,7 +119,7 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         Section(
             "",
             f"Scores{where} with their 95% intervals. Blue: the winner and those who might be."
-            + " Hollow: the score dates from a cut." * cuts,
+            + if_cuts("Hollow: the score dates from a cut."),
             standings.intervals(result),
             "ranking",
         ),
@@ -113,7 +135,7 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         ),
         Section(
             "Learning curves",
-            f"Validation scores{where}." + " A cross marks a cut." * cuts + which,
+            f"Validation scores{where}." + if_cuts("A cross marks a cut.") + which,
             histories.learning_curves(result, events),
             "curves",
         ),
@@ -132,7 +154,7 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         design,
         Section(
             "Chunking by format",
-            f"Scores{where}. Darker is better." + " † marks a score that dates from a cut." * cuts,
+            f"Scores{where}. Darker is better." + if_cuts("† marks a score that dates from a cut."),
             standings.heat_maps({result.metric_label: result}),
             "heat-map",
         ),
@@ -151,7 +173,8 @@ def _job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
 def _ranking_caption(result: Result) -> str:
     better = "Higher" if result.higher_is_better else "Lower"
     tokens = "" if "bytes_per_token" in result.ranking[0].metrics else " Tokens are per example."
-    tokens += " Best is the chance of being best alone." * any(entry.alone for entry in result.ranking)
+    if any(entry.alone for entry in result.ranking):
+        tokens += " Best is the chance of being best alone."
     return f"{better} is better. Scores are from the validation set; the test set is scored once, at the end.{tokens}"
 
 
