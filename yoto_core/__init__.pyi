@@ -70,6 +70,8 @@ from .interfaces.tokenizer import ValueToken as ValueToken
 from .interfaces.tokenizer import prepare as prepare
 from .interfaces.value_head import ValueHead as ValueHead
 from .interfaces.writable import Writable as Writable
+from .jobs.exports import ExportCheck as ExportCheck
+from .jobs.exports import export_folder as export_folder
 from .plugins.factory import create as create
 from .plugins.hooks import Plugin as Plugin
 from .plugins.hooks import hookimpl as hookimpl
@@ -89,4 +91,5 @@ from .store.cache import make_cache_room as make_cache_room
 from .store.data_listing import content_hash as content_hash
 from .store.data_listing import find_files as find_files
 from .store.fitted import tokenize as tokenize
+from .store.local_paths import without_local_paths as without_local_paths
 from .store.staging import new_folder as new_folder

@@ -9,22 +9,23 @@ import jinja2
 from attrs import Factory, define
 
 from yoto_core import (
-    Example,
+    ExportCheck,
     Exporter,
     InputError,
     NumberTokenizer,
     Portable,
     TrainedModel,
     create,
-    new_folder,
+    export_folder,
     setting,
+    without_local_paths,
 )
 from yoto_hf import model_files, refitting, self_check
 from yoto_hf.definitions import Definition
 from yoto_hf.formatting import write_format
+from yoto_hf.older_vocabularies import rare_token_warnings
 
 _RECORD_NAME = "yoto-export.json"
-_CHECKED_PROMPTS = 32
 
 
 def export(
@@ -92,9 +93,10 @@ class ForTransformers(Exporter):
         self, trained: TrainedModel, portable: Portable, converted: model_files.Converted, out: Path
     ) -> list[str]:
         transformers = self_check.load_transformers()
-        with new_folder(out) as folder:
+        with export_folder(out) as folder:
+            warnings = rare_token_warnings(trained)
             own, refitted = refitting.refit(trained, self.refit, self.data) if self.refit else (trained.tokenizer, None)
-            examples, checked = _examples(trained)
+            check = ExportCheck(trained)
             model_files.write_model(folder, converted, trained.most_tokens)
             lines = ["Plain transformers loads it, with no yoto and no remote code."]
             if portable.source:
@@ -113,52 +115,41 @@ class ForTransformers(Exporter):
                 model_files.write_tokenizer(folder / "drop-in", definition)
                 lines += _about_drop_in(definition, refitted)
                 if transformers:
-                    self_check.check_drop_in(transformers, folder / "drop-in", own, ids, examples)
+                    self_check.check_drop_in(transformers, folder / "drop-in", own, ids, check)
             lines.append(_about_special_tokens(definition))
             if transformers:
-                self_check.check_model(transformers, folder, trained, converted, examples)
+                self_check.check_model(transformers, folder, trained, converted, check)
+                lines.append(check.summary)
             else:
-                checked = "It was not checked against yoto predict, since transformers is not installed."
-            record = {"fitted_on": fitted and fitted._asdict(), "refitted_on": refitted and refitted._asdict()}
-            return _finish(folder, out, trained, "format" if portable.source else "plain", [*lines, checked], record)
+                lines.append("It was not checked against yoto predict, since transformers is not installed.")
+            record = {
+                "form": "format" if portable.source else "plain",
+                "fitted_on": fitted and fitted._asdict(),
+                "refitted_on": refitted and refitted._asdict(),
+            }
+            return _finish(folder, out, trained, lines + warnings, check.sample_prompt, record)
 
 
 def _export_for_yoto(trained: TrainedModel, out: Path, cause: str) -> list[str]:
-    with new_folder(out) as folder:
-        examples, checked = _examples(trained)
+    with export_folder(out) as folder:
+        warnings = rare_token_warnings(trained)
+        check = ExportCheck(trained)
         trained.save(folder)
-        self_check.check_yoto_form(folder, trained, examples)
-        lines = [f"This is the yoto form, which needs yoto and the tokenizer's plugin: {cause}.", checked]
-        return _finish(folder, out, trained, "yoto", lines, {})
+        check.require_answers(TrainedModel(folder).predict(check.prompts, warn=False))
+        lines = [f"This is the yoto form, which needs yoto and the tokenizer's plugin: {cause}.", check.summary]
+        return _finish(folder, out, trained, lines + warnings, check.sample_prompt, {"form": "yoto"})
 
 
 def _finish(
-    folder: Path, out: Path, trained: TrainedModel, form: str, lines: list[str], record: dict[str, Any]
+    folder: Path, out: Path, trained: TrainedModel, lines: list[str], prompt: str, record: dict[str, Any]
 ) -> list[str]:
     lines = lines + [f"Note: {doubt}." for doubt in trained.doubts([])]
     template = jinja2.Template((files("yoto_hf") / "templates" / "README.md.jinja").read_text("utf-8"))
-    readme = template.render(name=trained.name, form=form, explanations=lines, prompt=repr(_sample_prompt(trained)))
+    readme = template.render(name=trained.name, form=record["form"], explanations=lines, prompt=repr(prompt))
+    readme, record = without_local_paths((readme, {"tokenizer": trained.name, **record}), [trained.name])
     (folder / "README.md").write_text(readme + "\n", "utf-8")
-    model_files.write_json(folder / _RECORD_NAME, {"tokenizer": trained.name, "form": form, **record})
+    model_files.write_json(folder / _RECORD_NAME, record)
     return [f"Exported {trained.name} to {out}. Its README.md shows how to load it.", *lines]
-
-
-def _examples(trained: TrainedModel) -> tuple[list[Example], str]:
-    """What the export is checked on, and a line that says so."""
-    if examples := trained.validation_examples(_CHECKED_PROMPTS):
-        return examples, f"It was checked against yoto predict on {len(examples)} of the validation prompts."
-    made_up = [Example(_sample_prompt(trained), "")]
-    return made_up, "It was checked against yoto predict on one made-up prompt, since the run's data is not at hand."
-
-
-def _sample_prompt(trained: TrainedModel) -> str:
-    """Made up, since an export is for sharing and the run's data may not be."""
-    profile = trained.profile
-    if profile.any_text:
-        return "The"
-    known = set(profile.alphabet).intersection(profile.prompt_characters or profile.alphabet)
-    operator = next((each for each in "+*-×/, " if each in known), "")
-    return profile.read_prompt(f"7{operator}5")
 
 
 def _why_not_transformers(trained: TrainedModel, portable: Portable | None) -> str:
@@ -189,4 +180,5 @@ def _about_special_tokens(definition: Definition) -> str:
     named = [f"`{config[role]}` ({word})" for role, word in roles.items() if role in config]
     extra = [f"`{token}`" for token in config.get("extra_special_tokens", [])]
     extra = extra if len(extra) <= 8 else [f"{len(extra)} more"]
-    return f"Special tokens: {', '.join(named + extra)}." + " The chat template is kept." * ("chat_template" in config)
+    sentence = f"Special tokens: {', '.join(named + extra)}."
+    return f"{sentence} The chat template is kept." if "chat_template" in config else sentence

@@ -70,6 +70,8 @@ def _config(home: Path | str | None, definition: dict[str, Any]) -> dict[str, An
     ids = {f"{role}_token": model.get(f"{role}_token_id") for role in ("bos", "eos", "pad")}
     config = {role: special[number] for role, number in ids.items() if isinstance(number, int) and number in special}
     config |= read("special_tokens_map.json") | read("tokenizer_config.json")
+    # Older versions of transformers wrote down where the tokenizer lay, and an export would pass that on.
+    config = {key: value for key, value in config.items() if not key.endswith(("name_or_path", "_file"))}
     if template := _file(home, "chat_template.jinja"):
         config["chat_template"] = template.read_text("utf-8")
     return config

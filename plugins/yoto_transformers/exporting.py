@@ -1,8 +1,6 @@
 """`yoto export` of a fine-tuned model: the original class, with the trained weights and rows in their places."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,15 +10,22 @@ import torch
 from attrs import Factory, asdict, define
 from transformers import GenerationConfig
 
-from yoto_core import Exporter, InputError, RunFailed, TrainedModel, create, new_folder, setting
+from yoto_core import (
+    ExportCheck,
+    Exporter,
+    InputError,
+    TrainedModel,
+    create,
+    export_folder,
+    setting,
+    without_local_paths,
+)
 from yoto_transformers.loading import quietly, trusts
 from yoto_transformers.network import CausalLM
 from yoto_transformers.tokenizer_files import START, Written, write_tokenizer
 
+# Fewer than for a small model, since each is generated twice on the CPU.
 _CHECKED_PROMPTS = 8
-_PROMPT_CHARACTERS = 60
-# Merging adapters changes the order of sums, so logits this near may come out either way round.
-_TIE = 1e-3
 
 
 @define
@@ -44,20 +49,19 @@ class FineTuned(Exporter):
             return create("exporter", "transformers", {"transformers": asdict(self)}).export(run, out, tokenizer)
         if self != FineTuned():
             raise InputError("a pretrained model keeps its tokenizer: it cannot be refitted or given special tokens")
-        examples, profile = trained.validation_examples(_CHECKED_PROMPTS), trained.profile
-        prompts = [
-            (prompt + answer)[:_PROMPT_CHARACTERS] if profile.any_text else profile.read_prompt(prompt)
-            for prompt, answer in examples
-        ]
-        answers = trained.predict(prompts, warn=False)
-        with new_folder(out) as folder, quietly():
-            written = write_tokenizer(folder, trained, backbone.tables, prompts)
+        check = ExportCheck(trained, _CHECKED_PROMPTS)
+        with export_folder(out) as folder, quietly():
+            written = write_tokenizer(folder, trained, backbone.tables, check.prompts)
             model = _with_trained_rows(trained, backbone, written)
-            _check(model, trained, written, prompts, answers)
+            _check(check, model, trained, written)
             model.save_pretrained(folder)
-            lines = _explanations(trained, type(model).__name__, written, len(prompts))
-            (folder / "README.md").write_text(_readme(trained, backbone, written, lines), "utf-8")
-            (folder / "yoto-export.json").write_text(json.dumps({"tokenizer": trained.name, "form": "fine-tuned"}))
+            lines = _explanations(trained, type(model).__name__, written, check.summary)
+            texts = {
+                "README.md": _readme(trained, backbone, written, lines, check.sample_prompt),
+                "yoto-export.json": json.dumps({"tokenizer": trained.name, "form": "fine-tuned"}, ensure_ascii=False),
+            }
+            for name, text in without_local_paths(texts, [trained.name]).items():
+                (folder / name).write_text(text, "utf-8")
         return [f"Exported {trained.name} to {out}. Its README.md shows how to load it.", *lines]
 
 
@@ -85,29 +89,21 @@ def _with_trained_rows(trained: TrainedModel, backbone: CausalLM, written: Writt
     return model
 
 
-def _check(
-    model: Any, trained: TrainedModel, written: Written, prompts: Sequence[str], answers: Sequence[str | None]
-) -> None:
-    own, end = trained.tokenizer, model.generation_config.eos_token_id
+def _check(check: ExportCheck, model: Any, trained: TrainedModel, written: Written) -> None:
+    own = trained.tokenizer
     token_of = {number: token for token, number in written.ids.items()}
-    for prompt, ours in zip(prompts, answers):
+
+    def batch_of(prompt: str) -> dict[str, torch.Tensor]:
         ids = torch.tensor([[written.start, *(written.ids[token] for token in own.encode(prompt))]])
-        output = model.generate(
-            ids, attention_mask=torch.ones_like(ids), output_scores=True, return_dict_in_generate=True
-        )
-        row, theirs = output.sequences[0, ids.shape[1] :].tolist(), None
-        with suppress(ValueError, ArithmeticError):
-            if row[-1] == end or trained.profile.any_text:
-                theirs = own.for_answers().decode([token_of[each] for each in row if each != end])
-        first, second = torch.cat(output.scores).topk(2).values.unbind(1)
-        if theirs != ours and (first - second).min() > _TIE:
-            raise RunFailed(
-                f"the export would answer {prompt!r} with {theirs!r}, not {ours!r}, so it is not written. "
-                "To export for yoto itself: --to yoto"
-            )
+        return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+    def decode(ids: list[int]) -> str:
+        return own.for_answers().decode([token_of[number] for number in ids])
+
+    check.require_generated(model, map(batch_of, check.prompts), model.generation_config.eos_token_id, decode)
 
 
-def _explanations(trained: TrainedModel, model_class: str, written: Written, checked: int) -> list[str]:
+def _explanations(trained: TrainedModel, model_class: str, written: Written, checked: str) -> list[str]:
     lines = [
         f"It is a {model_class} in float32. Every old token has its id, and the special tokens and any chat template "
         f"are kept. The tokenizer now puts {START} before each text, as in training.",
@@ -122,23 +118,16 @@ def _explanations(trained: TrainedModel, model_class: str, written: Written, che
         lines.append("The tokenizer has the generic class, since its own would bring back the old rule for digits.")
     if (ending := trained.profile.closing_mark) and not trained.profile.any_text:
         lines.append(f"End each prompt with {ending!r}, as in training.")
-    lines.append(
-        f"It was checked against yoto predict on {checked} of the validation prompts."
-        if checked
-        else "It was not checked against yoto predict, since the run's data is not at hand."
-    )
-    return lines + [f"Note: {doubt}." for doubt in trained.doubts([])]
+    return [*lines, checked, *(f"Note: {doubt}." for doubt in trained.doubts([]))]
 
 
-def _readme(trained: TrainedModel, backbone: CausalLM, written: Written, lines: list[str]) -> str:
-    """Its prompt is made up, since an export is for sharing and the run's data may not be."""
-    profile, source = trained.profile, backbone.tables.source
-    operator = next((each for each in "+*-×/, " if each in profile.alphabet), "")
+def _readme(trained: TrainedModel, backbone: CausalLM, written: Written, lines: list[str], prompt: str) -> str:
+    source = backbone.tables.source
     return jinja2.Template((files("yoto_transformers") / "templates" / "README.md.jinja").read_text("utf-8")).render(
         model=source.name,
         name=trained.name,
         explanations=lines,
         plain=written.plain,
-        trust=", trust_remote_code=True" * trusts(source),
-        prompt=repr("The" if profile.any_text else profile.read_prompt(f"7{operator}5")),
+        trust=", trust_remote_code=True" if trusts(source) else "",
+        prompt=repr(prompt),
     )

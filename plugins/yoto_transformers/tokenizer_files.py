@@ -10,7 +10,7 @@ import tokenizers
 from attrs import asdict
 from transformers import AutoTokenizer
 
-from yoto_core import TrainedModel
+from yoto_core import TrainedModel, without_local_paths
 from yoto_transformers.loading import trusts
 from yoto_transformers.tables import Tables
 
@@ -59,7 +59,8 @@ def _write_with_format(folder: Path, trained: TrainedModel, tables: Tables, orig
         for token in trained.vocabulary.tokens
     }
     start, size = _save(folder, original, backend)
-    facts = {"name": trained.name, "settings": trained.settings, "profile": asdict(trained.profile)}
+    name = without_local_paths(trained.name, [trained.name])
+    facts = {"name": name, "settings": trained.settings, "profile": asdict(trained.profile)}
     marks = {"start": start, "end": tables.end_id}
     _write_json(folder / "format.json", {**facts, "state": trained.tokenizer.state(), "ids": ids, **marks})
     (folder / "format.py").write_bytes((files("yoto_transformers") / "templates" / "format.py.txt").read_bytes())

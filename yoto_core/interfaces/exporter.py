@@ -10,7 +10,7 @@ class Exporter(ABC):
     Example:
         class Copy(Exporter):
             def export(self, run, out, tokenizer):
-                with new_folder(out) as folder:
+                with export_folder(out) as folder:
                     TrainedModel(run, tokenizer).save(folder)
                 return [f"Wrote {out}."]
     """

@@ -1,0 +1,143 @@
+"""What every exporter needs: a folder to fill, and a check that the export answers as `yoto predict` does."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from yoto_core.errors import InputError, RunFailed
+from yoto_core.inference import TrainedModel
+from yoto_core.interfaces.profile import Profile
+from yoto_core.interfaces.task import Example
+from yoto_core.store.checksums import CARD_NAME
+from yoto_core.store.model_cards import shorten_card_paths
+from yoto_core.store.staging import new_folder
+
+# Two libraries add in different orders, as do merged adapters, so logits this near may come out either way round.
+_TIE = 1e-3
+# Of a span of text, the start that is given as a prompt.
+_PROMPT_CHARACTERS = 60
+# safetensors and tokenizers are written in Rust, and give the system's errors as text in exceptions of their own.
+_SYSTEM_ERROR = re.compile(r"\(os error ([0-9]+)\)")
+
+
+@contextmanager
+def export_folder(path: Path) -> Iterator[Path]:
+    """`new_folder`, for files that other libraries write: all get ordinary modes, and a full disk is a RunFailed.
+
+    Example:
+        with export_folder(Path("out")) as folder:
+            model.save_pretrained(folder)
+    """
+    with new_folder(path) as folder:
+        try:
+            yield folder
+        except Exception as error:
+            if not (match := _SYSTEM_ERROR.search(str(error))):
+                raise
+            number = int(match[1])
+            raise OSError(number, os.strerror(number)) from error
+        if (folder / CARD_NAME).exists():
+            shorten_card_paths(folder)
+        # The new folder's own mode shows the user's umask.
+        mode = folder.stat().st_mode & 0o666
+        for file in filter(Path.is_file, folder.rglob("*")):
+            if file.stat().st_mode & mode != mode:
+                file.chmod(mode)
+
+
+def _made_up_prompt(profile: Profile) -> str:
+    known = set(profile.alphabet).intersection(profile.prompt_characters or profile.alphabet)
+    operator = next((each for each in "+*-×/, " if each in known), "")
+    return profile.read_prompt(f"7{operator}5")
+
+
+class ExportCheck:
+    """What `predict` gives on some validation problems, to hold an export to. A mismatch raises RunFailed.
+
+    Attributes:
+        examples, prompts, answers: the problems, their prompts as the model reads them, and `predict`'s answers.
+        sample_prompt: a made-up one for a README, since an export is for sharing and the run's data may not be.
+        summary: a sentence that says what was checked.
+
+    Example:
+        check = ExportCheck(trained)
+        check.require_answers(TrainedModel(folder).predict(check.prompts, warn=False))
+    """
+
+    def __init__(self, trained: TrainedModel, most_prompts: int = 32) -> None:
+        profile = trained.profile
+        # A model whose rows have no end token continues a text, and answers no prompt.
+        self._ends = trained.vocabulary.candidates[0].ends
+        self.sample_prompt = _made_up_prompt(profile) if self._ends else "The"
+        self.examples = trained.validation_examples(most_prompts)
+        self.summary = f"It was checked against yoto predict on {len(self.examples)} of the validation prompts."
+        if not self.examples:
+            self.examples = [Example(self.sample_prompt, "")]
+            self.summary = (
+                "It was checked against yoto predict on one made-up prompt, since the run's data is not at hand."
+            )
+        if self._ends:
+            self.prompts = [profile.read_prompt(example.prompt) for example in self.examples]
+        else:
+            self.prompts = [(prompt + answer)[:_PROMPT_CHARACTERS] for prompt, answer in self.examples]
+        try:
+            self.answers = trained.predict(self.prompts, warn=False)
+        except InputError:
+            # The made-up prompt may be unlike anything that the model was trained on.
+            self.examples, self.prompts, self.answers = [], [], []
+            self.summary = "It was not checked against yoto predict, since the run's data is not at hand."
+
+    @staticmethod
+    def failure(what: str) -> RunFailed:
+        return RunFailed(f"the export would {what}, so it is not written. To export for yoto itself: --to yoto")
+
+    def require(self, verb: str, text: str, theirs: object, ours: object) -> None:
+        if theirs != ours:
+            raise self.failure(f"{verb} {text!r} as {theirs!r}, where yoto gives {ours!r}")
+
+    def require_answers(self, answers: Iterable[str | None]) -> None:
+        for prompt, theirs, ours in zip(self.prompts, answers, self.answers, strict=True):
+            if theirs != ours:
+                raise RunFailed(
+                    f"the export would answer {prompt!r} with {theirs!r}, not {ours!r}, so it is not written"
+                )
+
+    def require_generated(
+        self, model: Any, batches: Iterable[Mapping[str, torch.Tensor]], end: int, decode: Callable[[list[int]], str]
+    ) -> None:
+        """An answer is not compared if rounding could have chosen one of its tokens.
+
+        Args:
+            model: of transformers.
+            batches: the prompts in their order, as `generate` takes them.
+            end: the id that ends an answer.
+            decode: from the ids before `end` to text. It raises ValueError where they spell none.
+        """
+        generated = [row for batch in batches for row in _generate(model, batch)]
+        for prompt, (ids, leads), ours in zip(self.prompts, generated, self.answers, strict=True):
+            length = ids.index(end) if end in ids else len(ids)
+            if min(leads[: length + 1]) <= _TIE:
+                continue
+            theirs = None
+            if end in ids or not self._ends:
+                with suppress(ValueError, ArithmeticError):
+                    theirs = decode(ids[:length])
+            self.require("answer", prompt, theirs, ours)
+
+
+def _generate(model: Any, batch: Mapping[str, torch.Tensor]) -> Iterable[tuple[list[int], list[float]]]:
+    """For each row, the ids written, and how far each was ahead of the next likeliest."""
+    leads = []
+
+    def watch(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        first, second = scores.topk(2).values.unbind(1)
+        leads.append(first - second)
+        return scores
+
+    written = model.generate(**batch, logits_processor=[watch])[:, batch["input_ids"].shape[1] :]
+    return zip(written.tolist(), torch.stack(leads, 1).tolist())
