@@ -21,7 +21,7 @@ def load(path, **settings):
 def test_spans_cover_the_text_once():
     text = "".join(f"{number} {'日本語' * (number % 20)}\n" for number in range(3000))
     Path("a.txt").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    dataset = load("a.txt")
+    dataset = load("a.txt", overlap=0)
     spans = [each.answer for each in (*dataset.train, *dataset.validation, *dataset.test)]
     assert max(len(span.encode()) for span in spans) <= 64
     assert sum(map(len, spans)) >= 0.97 * len(text)
@@ -206,12 +206,3 @@ def test_a_renamed_file_has_its_new_group_name(monkeypatch):
     assert load("", data=["a.jsonl", "b.jsonl"], group="file").groups.names == ["a.jsonl", "b.jsonl"]
     Path("a.jsonl").rename("c.jsonl")
     assert load("", data=["c.jsonl", "b.jsonl"], group="file").groups.names == ["b.jsonl", "c.jsonl"]
-
-
-def test_revision_1_splits_as_stored_runs_were():
-    write("a.jsonl", documents(150, "a"))
-    Path("b.txt").write_text("\n  ".join(documents(300, "b", 20)))
-    assert [fingerprint(load(path, revision=1))[:16] for path in ("a.jsonl", "b.txt")] == [
-        "501fc1dbc9cb5a89",
-        "c3891c2c269533c1",
-    ]

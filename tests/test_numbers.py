@@ -149,7 +149,7 @@ def test_an_ambiguous_comma_names_the_setting_that_decides():
     pairs = [(f"{n}/7", f"{n // 7},{n % 7}") for n in range(200)]
     with pytest.raises(InputError, match=r"file\.comma=separator"):
         load(pairs)
-    assert read(pairs, comma="separator") == read(pairs, revision=1) == sorted((f"{q}=", a) for q, a in pairs)
+    assert read(pairs, comma="separator") == sorted((f"{q}=", a) for q, a in pairs)
 
 
 @pytest.mark.parametrize(

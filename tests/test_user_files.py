@@ -15,7 +15,7 @@ import pytest
 import yoto_core
 from helpers import TINY, cli, flags
 from yoto_core import Example, InputError, create
-from yoto_core.data.dataset import fingerprint, load_dataset
+from yoto_core.data.dataset import load_dataset
 
 ROWS = [(f"{first}+{first * 7 % 50}", str(first + first * 7 % 50)) for first in range(300)]
 
@@ -326,12 +326,6 @@ def test_rows_in_memory_equal_a_file():
     frame.to_parquet("a.parquet")
     for data in (frame, "a.parquet"):
         assert load_dataset(yoto_core.load_config({"preset": "cpu", "data": data})).test[0].answer == "0.1"
-
-
-def test_revision_1_splits_and_ranks_as_stored_runs_were():
-    text = lines("{} ={}") * 2 + "1 23=1.5\n12 3=x=2\nmax(1,234)=1,234\n"
-    dataset = load(text, revision=1)
-    assert (fingerprint(dataset)[:16], dataset.rank_by) == ("d06cdf9d6435fc59", "capped_mre")
 
 
 def test_odd_text_trains_with_every_default_candidate():

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from yoto_core.data.rows import encode
 from yoto_core.errors import CandidateFailed, InputError, explaining
 from yoto_core.interfaces.backbone import Exported
 from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import Example
+from yoto_core.interfaces.task import Dataset, Example
 from yoto_core.interfaces.tokenizer import revive
 from yoto_core.model.generation import generate
 from yoto_core.plugins.factory import create, table_name
@@ -28,6 +29,7 @@ from yoto_core.store.files import write_json
 from yoto_core.store.model_cards import find_model
 from yoto_core.store.models import load_model, save_model
 from yoto_core.store.outcome import MODEL_NAME
+from yoto_core.store.problems import problems_of
 from yoto_core.store.tensors import read_state
 
 _PROMPTS_AT_ONCE = 256
@@ -143,13 +145,19 @@ class TrainedModel:
                 reason = f"{self.name} {failure.reason}"
         return reason and f"{typed!r} is unlike anything in the run's data: {reason}"
 
+    @cached_property
+    def _problems(self) -> Dataset:
+        assert self._run
+        return problems_of(self._run, self.profile)
+
     def validation_examples(self, count: int) -> list[Example]:
         """Up to `count` whose prompts `predict` takes. If the data is gone, the few that the result quotes."""
         if not self._run:
             return []
         examples = [Example(each.prompt, each.expected) for each in self._run.result()[self.name].mistakes]
         with suppress(InputError):
-            examples = sample(load_dataset(self._run.config_with_data()).validation, count)
+            self._run.config_with_data()
+            examples = sample(self._problems.validation, count)
         return [each for each in examples if not self._refusal(each.prompt)][:count]
 
     def task_settings(self) -> dict[str, Any]:
@@ -157,14 +165,25 @@ class TrainedModel:
         return dict(self._run.config.plugins.get(table_name(self._run.config.task), {})) if self._run else {}
 
     def training_texts(self, changes: Mapping[str, Any]) -> Iterator[str]:
-        """What a tokenizer is fitted on, with `changes` to the task's settings. Other `data` replaces all its files."""
+        """What a tokenizer is fitted on, with `changes` to the task's settings. Other `data` replaces all its files.
+
+        Whatever they are, the run's held-out problems stay out of it.
+        """
         if not self._run:
             raise InputError("an export holds no data: give the run that it came from")
+        if not changes:
+            return training_texts(self._problems)
         if "data" in changes:
-            config, changes = self._run.config, {**dict.fromkeys(self._run.manifest.files, ""), **changes}
+            no_files = dict.fromkeys(self._run.manifest.files, "")
+            config = _with_task_settings(self._run.config_for_today(), {**no_files, **changes})
         else:
-            config = self._run.config_with_data()
-        return training_texts(load_dataset(_with_task_settings(config, changes)))
+            config = _with_task_settings(self._run.config_with_data(), changes)
+        dataset, held_out = load_dataset(config), [*self._problems.validation, *self._problems.test]
+        with explaining(InputError, f"task {config.task!r}"):
+            train = create("task", config.task, config.plugins).apart_from(dataset.train, held_out)
+        if not len(train):
+            raise InputError(f"there is nothing to fit on: all of the data is held out in {self._run.path}")
+        return training_texts(evolve(dataset, train=train))
 
 
 def _with_task_settings(config: Config, changes: Mapping[str, Any]) -> Config:

@@ -1,9 +1,9 @@
 """The settings that say where a task's files are and how their rows are grouped."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from attrs import define
 
@@ -47,7 +47,7 @@ def group_by_place(field: str, name: str) -> str | None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @define
@@ -59,10 +59,17 @@ class FileTask(Task):
     rows_key: str = setting("", "in a JSON file with several lists, the key of the rows")
     group: str = setting("", "the field whose values are scored apart; or file, or folder")
     weights: Any = setting("", "each group's share of training and of the score, as in en=2,de=1")
-    revision: int = setting(2, "of the rules that split and score; a stored run keeps its own", at_least=1, at_most=2)
+
+    retired_settings: ClassVar[tuple[str, ...]] = ("revision",)
 
     def __attrs_post_init__(self) -> None:
         self.shares()
+
+    def migrated(self, format: int, retired: Mapping[str, Any]) -> Task:
+        # That module builds on this one's subclasses.
+        from yoto_tasks.migration import migrated
+
+        return migrated(self, format, retired)
 
     def paths(self, key: str) -> list[str]:
         given = getattr(self, key)

@@ -2,20 +2,34 @@
 
 import hashlib
 import json
-import math
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import chain
 
 import numpy as np
 from attrs import define, evolve
+from numpy.typing import NDArray
 
-from yoto_core import BITS_PER_BYTE, Dataset, Groups, InputError, Inspection, content_hash, find_files, setting
+from yoto_core import (
+    BITS_PER_BYTE,
+    Dataset,
+    Example,
+    Groups,
+    InputError,
+    Inspection,
+    Metric,
+    State,
+    content_hash,
+    find_files,
+    setting,
+)
 from yoto_tasks.corpus import storage
-from yoto_tasks.corpus.cutting import cut_before_space, cut_between_words
+from yoto_tasks.corpus.cutting import cut_between_words
 from yoto_tasks.corpus.documents import DocumentReader
 from yoto_tasks.corpus.sampling import Sampler
-from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, split, unit_blocks, units
-from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans
+from yoto_tasks.corpus.separating import apart_from, separate
+from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, Indices, hold_out, split, unit_blocks, units
+from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans, Table
 from yoto_tasks.corpus.streaming import Stream
 from yoto_tasks.groups import apportion, describe_groups, weights_for
 from yoto_tasks.reading.files import RECORD_FORMATS
@@ -36,14 +50,19 @@ class Text(FileTask):
     span: int = setting(1024, "most bytes in a row", at_least=16, at_most=16_384)
     validation_size: int = setting(500, "most validation spans", at_least=FEWEST_SPANS)
     test_size: int = setting(1_000, "most test spans", at_least=1)
-    sample_rows: int = setting(500_000, "spans to keep of a larger corpus", at_least=1_000, at_most=10**12)
+    sample_rows: int = setting(
+        500_000, "spans to keep of a larger corpus", at_least=1_000, at_most=10**12, covers_training=True
+    )
+    overlap: int = setting(
+        40, "the shortest passage that is kept out of other sets, in bytes; 0 for none", at_least=0, at_most=1_000
+    )
 
     def load(self, seed: int) -> Dataset:
         # A file's name can set its format and its group.
         sources = [
             (each.split, each.group, list(find_files(each.path)), content_hash(each.path)) for each in self.sources()
         ]
-        settings = [self.format, self.rows_key, self.group, self.shares(), self.revision, self.field, self.span]
+        settings = [self.format, self.rows_key, self.group, self.shares(), type(self).__name__, self.field, self.span]
         sizes = [self.sample_rows, self.validation_size, self.test_size]
         key = hashlib.sha256(json.dumps([sources, settings, sizes, seed]).encode()).hexdigest()
         return self._dataset(storage.remembered(key) or self._sample(self._stream(seed), key), seed)
@@ -65,8 +84,15 @@ class Text(FileTask):
         shown = (list(each.values())[:count] for each, count in zip(stream.shown, shares))
         return Inspection(census.documents, list(chain.from_iterable(shown)), dataset)
 
+    def restore_scoring(self, scoring: State) -> tuple[Sequence[Metric], None]:
+        return [BITS_PER_BYTE], None
+
+    def apart_from(self, train: Sequence[Example], held_out: Sequence[Example]) -> Sequence[Example]:
+        assert isinstance(train, Spans)
+        return apart_from(train, held_out, self.overlap) if self.overlap else super().apart_from(train, held_out)
+
     def _stream(self, seed: int) -> Stream:
-        shares, keeps_all = self.shares(), self.revision == 1
+        shares = self.shares()
 
         def floor(split: str, group: str) -> float:
             if shares and group not in shares:
@@ -75,28 +101,52 @@ class Text(FileTask):
                     if group
                     else "weights need groups: give --group FIELD, or --data more than once"
                 )
-            if keeps_all:
-                return math.inf
             enough_to_score = FEWEST_SPANS / HELD_OUT_SHARE
             if split != "train":
                 return max(_SMALLEST_SHARE * self.sample_rows, 10 * max(self.validation_size, self.test_size))
             return max(enough_to_score, shares.get(group, _SMALLEST_SHARE) * self.sample_rows)
 
-        reader = DocumentReader(self.field, self.group, self.rows_key, strict=not keeps_all)
+        reader = DocumentReader(self.field, self.group, self.rows_key)
         sampler = Sampler(seed, self.span, 0 if shares else self.sample_rows)
-        return Stream(reader, sampler, self.format, floor, whole_documents=keeps_all)
+        return Stream(reader, sampler, self.format, floor)
 
     def _sample(self, stream: Stream, key: str | None) -> Sample:
-        cut = cut_before_space if self.revision == 1 else cut_between_words
         with closing(stream.sampler) as sampler:
             for source in self.sources():
                 stream.read(source)
             stream.check_group()
             if key is None or stream.census.size < CACHED_FROM_BYTES:
-                return Sample(*storage.in_memory(sampler.kept(), self.span, cut), stream.finish())
-            sample = Sample(*storage.in_cache(sampler.kept(), self.span, cut, key), stream.finish())
+                return Sample(*storage.in_memory(sampler.kept(), self.span, self._cut), stream.finish())
+            sample = Sample(*storage.in_cache(sampler.kept(), self.span, self._cut, key), stream.finish())
         storage.remember(sample, key)
         return sample
+
+    def _cut(self, text: bytes, start: int, size: int) -> tuple[int, int]:
+        return cut_between_words(text, start, size)
+
+    def _hold_out(
+        self, documents: NDArray[np.int64], count: int, name: str, whole: bool, random: np.random.Generator
+    ) -> tuple[Indices, Indices]:
+        return hold_out(documents, count, name, whole, random)
+
+    def _separated(
+        self, sample: Sample, sets: dict[str, Indices], given: dict[str, Indices]
+    ) -> tuple[Table, dict[str, Indices], list[str]]:
+        if not self.overlap:
+            return sample.spans, sets, []
+        # A set that was drawn gives way to the user's own.
+        held_out = sorted(["test", "validation"], key=lambda name: name not in given)
+        spans, sets, notes = separate(sample.text, sample.spans, sets, held_out, self.overlap)
+        if _too_small(sets):
+            left = "{train:,} spans to train, {validation:,} to validate and {test:,} to test".format_map(
+                {name: len(own) for name, own in sets.items()}
+            )
+            raise TooLittleData(
+                f"the text repeats itself too much to rank on: keeping the sets apart leaves {left}, and the first "
+                f"two need {FEWEST_SPANS} each. {' '.join(notes)} Give more or other text; or, if passages of "
+                f"{self.overlap} bytes recur in it by nature, raise text.overlap, or set it to 0 to allow any"
+            )
+        return spans, sets, notes
 
     def _dataset(self, sample: Sample, seed: int) -> Dataset:
         spans, census, strata = sample.spans, sample.census, sample.spans[:, STRATUM]
@@ -109,26 +159,29 @@ class Text(FileTask):
         weights = self.shares()
         shares = [weights.get(name, float(rows)) for name, rows in zip(names, natural)]
         sizes = {"test": self.test_size, "validation": self.validation_size}
-        sets, whole = split(spans, given, groups, shares, sizes, seed, self.revision)
-        if min(len(sets["train"]), len(sets["validation"])) < FEWEST_SPANS or not len(sets["test"]):
+        sets, whole = split(spans, given, groups, shares, sizes, seed, self._hold_out)
+        size = int((spans[:, END] - spans[:, START]).sum())
+        if _too_small(sets):
             raise TooLittleData(
-                f"too little text to rank on: there are {int((spans[:, END] - spans[:, START]).sum()):,} bytes, and "
+                f"too little text to rank on: there are {size:,} bytes, and "
                 f"spans of {self.span} need about {round(FEWEST_SPANS / HELD_OUT_SHARE) * self.span:,}"
             )
+        spans, sets, about_overlaps = self._separated(sample, sets, given)
+        notes = [*census.notes, *about_overlaps]
         train, validation, test = (sets[name] for name in ("train", "validation", "test"))
         documents = units(spans[validation], groups[validation], unit_blocks(spans)[validation])
         summary = _what_was_read(census)
         if census.sampled:
-            kept = _bytes(int((spans[:, END] - spans[:, START]).sum()))
-            summary.append(f"A seeded sample of {kept} is kept; text.sample_rows sets its size.")
+            summary.append(f"A seeded sample of {_bytes(size)} is kept; text.sample_rows sets its size.")
         dataset = Dataset(
             Spans(sample.text, spans[train]),
             list(Spans(sample.text, spans[validation])),
             list(Spans(sample.text, spans[test])),
             BITS_PER_BYTE.name,
             [BITS_PER_BYTE],
-            census.notes,
+            notes,
             documents=documents,
+            scoring={},
         )
         if len(names) > 1 or weights:
             usable = [group in groups[train] and group in groups[validation] for group in range(len(names))]
@@ -136,16 +189,20 @@ class Text(FileTask):
             # Small groups have more than their share of the sample and of the held-out sets. Weights undo that.
             if not passed and "validation" not in given:
                 passed = (natural * usable / (natural * usable).sum()).tolist()
-            own = (groups[each].tolist() for each in (train, validation, test))
-            dataset = evolve(dataset, groups=Groups(names, next(own), next(own), next(own), passed))
+            dataset = evolve(
+                dataset,
+                groups=Groups(
+                    names, groups[train].tolist(), groups[validation].tolist(), groups[test].tolist(), passed
+                ),
+            )
             summary.append(
                 describe_groups(names, [f"{rows / natural.sum():.0%} of the text" for rows in natural], weights)
             )
             if unscored := [name for group, name in enumerate(names) if group not in groups[validation]]:
-                dataset = evolve(
-                    dataset, notes=[*census.notes, f"No validation text, so no score: {listed(unscored)}."]
-                )
-        how = "your own" if "validation" in given else "held out whole" if all(whole) else "in short blocks"
+                dataset = evolve(dataset, notes=[*notes, f"No validation text, so no score: {listed(unscored)}."])
+        how = "held out whole" if all(whole) else "in short blocks"
+        if "validation" in given:
+            how = "your own"
         summary.append(
             f"Spans of up to {self.span:,} bytes: {len(train):,} to train, {len(test):,} to test, and "
             f"{len(validation):,} to validate from {counted(len(np.unique(spans[validation, DOCUMENT])), 'document')}"
@@ -154,9 +211,15 @@ class Text(FileTask):
         return evolve(dataset, summary=[*summary, "Metric: bits per byte, which does not depend on the tokens."])
 
 
+def _too_small(sets: dict[str, Indices]) -> bool:
+    return min(len(sets["train"]), len(sets["validation"])) < FEWEST_SPANS or not len(sets["test"])
+
+
 def _bytes(size: int) -> str:
     power = min(4, (len(str(size)) - 1) // 3)
-    return f"{size / 1000**power:.{int(power > 0)}f} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"
+    if not power:
+        return f"{size} bytes"
+    return f"{size / 1000**power:.1f} {'kMGT'[power - 1]}B"
 
 
 def _what_was_read(census: Census) -> list[str]:

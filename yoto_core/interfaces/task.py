@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from attrs import Factory, field, frozen
 
 from yoto_core.interfaces.metric import ANSWER_METRICS, BITS_PER_BYTE, Metric
 from yoto_core.interfaces.notation import Notation
+from yoto_core.interfaces.state import State
 
 # The built-in objectives.
 ANSWERS, CORPUS = "answers", "corpus"
@@ -56,6 +57,8 @@ class Dataset:
         final_answer: gives the part of an answer that `metrics` score, where that is not the whole.
         notation: what was applied to the prompts, so that `predict` can apply it to a typed one.
         objective: `answers`, `corpus` or an objective plugin. Left out, it is the one that gives `metrics`.
+        scoring: JSON data from which `Task.restore_scoring` makes `metrics` and `final_answer`. With it, a job's folder
+            keeps the problems, and never asks the task for them again.
 
     >>> sums = [Example(f"{n}+1=", str(n + 1)) for n in range(1000)]
     >>> Dataset(sums[200:], sums[:100], sums[100:200]).rank_by
@@ -75,6 +78,7 @@ class Dataset:
     final_answer: Callable[[str], str] | None = None
     notation: Notation | None = None
     objective: str = field()
+    scoring: State | None = None
 
     @objective.default
     def _objective_of_the_metrics(self) -> str:
@@ -130,6 +134,9 @@ class Task(ABC):
     ...         return Dataset(rows[1000:], rows[:500], rows[500:1000])
     """
 
+    # Settings that the task no longer has. An older folder or config.toml that holds them still opens.
+    retired_settings: ClassVar[tuple[str, ...]] = ()
+
     @abstractmethod
     def load(self, seed: int) -> Dataset:
         """The problems. The same seed must give the same examples in the same order, or a run cannot resume.
@@ -140,3 +147,16 @@ class Task(ABC):
     def inspect(self, seed: int, limit: int) -> Inspection:
         """How the data is read, with up to `limit` examples. Override it where `load` is slow or cuts documents up."""
         return Inspection.of(self.load(seed), limit)
+
+    def restore_scoring(self, scoring: State) -> tuple[Sequence[Metric], Callable[[str], str] | None]:
+        """The `metrics` and `final_answer` of a dataset that had this `scoring`. Needed if `load` sets that."""
+        raise NotImplementedError("a task whose dataset has `scoring` must define restore_scoring")
+
+    def migrated(self, format: int, retired: Mapping[str, Any]) -> "Task":
+        """The task that loads the problems of a folder which kept none, given its format and its retired settings."""
+        return self
+
+    def apart_from(self, train: Sequence[Example], held_out: Sequence[Example]) -> Sequence[Example]:
+        """A training set from `load`, without what overlaps another dataset's held-out examples, as for a refit."""
+        taken = {example.prompt or example.answer for example in held_out}
+        return [example for example in train if (example.prompt or example.answer) not in taken]

@@ -9,9 +9,8 @@ from attrs import evolve
 
 from yoto_core.config.plugin_settings import used_plugins
 from yoto_core.config.schema import Config
-from yoto_core.data.dataset import fingerprint, load_dataset
-from yoto_core.data.study import Study, as_fitted, restored_tokenizers
-from yoto_core.errors import InputError
+from yoto_core.data.dataset import fingerprint
+from yoto_core.data.study import Study, restored_tokenizers
 from yoto_core.plugins.registry import registry
 from yoto_core.result import JobKind, Trial
 from yoto_core.store.data_files import data_hashes
@@ -19,6 +18,7 @@ from yoto_core.store.files import writing
 from yoto_core.store.folder import Folder
 from yoto_core.store.manifest import Manifest
 from yoto_core.store.outcome import OUTCOME_FILES
+from yoto_core.store.problems import keep_problems, problems_of
 from yoto_core.store.staging import new_folder
 
 
@@ -51,6 +51,7 @@ def create_folder(
             (folder / name).mkdir(parents=True)
             for file in filter(Path.exists, (source / each for each in OUTCOME_FILES)):
                 shutil.copyfile(file, folder / name / file.name)
+        manifest = evolve(manifest, problem_files=keep_problems(folder, study.dataset))
         Folder.write(folder, path, config, manifest, study.profile, states)
 
 
@@ -58,11 +59,7 @@ def reopen_study(folder: Folder, config: Config) -> Study:
     """`config` is the folder's own, with its data located. It may name fewer candidates."""
     plugin_versions(evolve(config, observers=[]))
     profile, states = folder.tokenizer_states()
-    dataset = as_fitted(load_dataset(config), profile)
-    if fingerprint(dataset) != folder.manifest.problems:
-        misread = folder.manifest.format == 1 and folder.manifest.files
-        why = ": an earlier yoto misread the data (see yoto inspect). Start a new run" if misread else ""
-        raise InputError(f"task {config.task!r} no longer gives the problems that {folder.path} was started on{why}")
+    dataset = problems_of(folder, profile, config)
     own = {name: states[name] for name in config.tokenizers}
     return Study(config, dataset, profile, restored_tokenizers(config, profile, own))
 

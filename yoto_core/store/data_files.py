@@ -53,20 +53,34 @@ def with_located_data(config: Config, folder: Path, hashes: Mapping[str, str], m
         raise InputError(f"{folder} was made without a {key} file")
     located = {}
     for key, joined in hashes.items():
-        option, expected = f"--{key.replace('_', '-')}", joined.split()
+        option, expected = _option(key), joined.split()
         paths = as_paths(moved.get(key)) or [folder / each for each in as_paths(config.plugins[table][key])]
         if len(paths) != len(expected):
             raise InputError(
                 f"{folder} was started with {len(expected)} of {option}, not {len(paths)}. Give all, in the same order"
             )
-        for path, digest in zip(paths, expected):
-            if not path.exists() and not glob.has_magic(str(path)):
-                raise InputError(f"the {key} file {path} is not there. Say where it is with {option}")
-            try:
-                found = content_hash(path)
-            except InputError as error:
-                raise InputError(f"{error}. If it has moved, say where it is with {option}") from None
-            if found != digest:
-                raise InputError(f"the {key} file {path} has changed since {folder} was started")
+        _refuse_if_changed(paths, expected, key, folder)
         located[table, key] = list(map(_absolute, paths))
     return with_files(config, located)
+
+
+def refuse_changed_data(config: Config, folder: Path, hashes: Mapping[str, str]) -> None:
+    """For settings whose data is located."""
+    for (_, key), paths in file_settings(config).items():
+        _refuse_if_changed(paths, hashes.get(key, "").split(), key, folder)
+
+
+def _option(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def _refuse_if_changed(paths: Sequence[Path], hashes: Sequence[str], key: str, folder: Path) -> None:
+    for path, expected in zip(paths, hashes):
+        if not path.exists() and not glob.has_magic(str(path)):
+            raise InputError(f"the {key} file {path} is not there. Say where it is with {_option(key)}")
+        try:
+            found = content_hash(path)
+        except InputError as error:
+            raise InputError(f"{error}. If it has moved, say where it is with {_option(key)}") from None
+        if found != expected:
+            raise InputError(f"the {key} file {path} has changed since {folder} was started")

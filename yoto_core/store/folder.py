@@ -9,6 +9,7 @@ import attrs
 import tomli_w
 
 from yoto_core.config.loading import from_tables, read_toml
+from yoto_core.config.retired import without_retired
 from yoto_core.config.schema import Config
 from yoto_core.errors import Damaged, InputError
 from yoto_core.interfaces.profile import Profile
@@ -93,8 +94,12 @@ class Folder:
         tokenizers_hash = file_hash(folder / _TOKENIZERS_NAME)
         write_manifest(folder, attrs.evolve(manifest, settings=settings, tokenizers_hash=tokenizers_hash))
 
+    def config_for_today(self) -> Config:
+        """Without the settings that its task has retired, so that the task can be built from it."""
+        return attrs.evolve(self.config, plugins=without_retired(self.config.task, self.config.plugins))
+
     def config_with_data(self, moved: MovedFiles | None = None) -> Config:
-        return with_located_data(self.config, self.path, self.manifest.files, moved or {})
+        return with_located_data(self.config_for_today(), self.path, self.manifest.files, moved or {})
 
     @property
     def finished(self) -> bool:

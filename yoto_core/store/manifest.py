@@ -37,6 +37,8 @@ class Manifest:
     # A hash of the problems as the task gave them, and of each file that it read, by its setting.
     problems: str
     files: dict[str, str] = Factory(dict)
+    # The hash of each file in which the folder keeps its problems. Formats 1 and 2 have none.
+    problem_files: dict[str, str] = Factory(dict)
     origin: Origin | None = None
     # What config.toml said, and the hash of tokenizers.json. Format 1 has neither.
     settings: dict[str, Any] | None = None

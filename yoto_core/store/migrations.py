@@ -1,4 +1,4 @@
-"""Reading format 1 as format 2. Each function takes what a file holds, in either format. No file is rewritten."""
+"""Reading format 1 as the later ones. Each function takes what a file holds, in any format. No file is rewritten."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,6 @@ Tensor = TypeVar("Tensor", bound=Any)
 
 # What format 1 did, in the settings that came later.
 _SETTINGS: Data = {"finals": 0, "model": {"shared_tokens": True}, "eval": {"early_size": 0, "keep_best": False}}
-_REVISED_TASKS = ("text", "file")
 _WEIGHT_NAMES = {
     r"trunk\.blocks": "backbone.layers",
     "trunk": "backbone",
@@ -32,8 +31,7 @@ def manifest(data: Data) -> Data:
 def settings(tables: Data) -> Data:
     """Of a folder of format 1."""
     added = {key: own | tables.get(key, {}) if isinstance(own, dict) else own for key, own in _SETTINGS.items()}
-    task = tables.get("task")
-    return tables | added | ({task: {"revision": 1} | tables.get(task, {})} if task in _REVISED_TASKS else {})
+    return tables | added
 
 
 def _status(pruned_at: int | None, reason: str | None) -> Status:

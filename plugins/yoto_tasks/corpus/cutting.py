@@ -22,12 +22,12 @@ def cut_between_words(text: bytes, start: int, size: int) -> tuple[int, int]:
     near, end = start + size * 3 // 4, start + size
     if (line_end := text.rfind(b"\n", near, end)) > start:
         # An indented line keeps the line break before it.
-        cut = line_end + (text[line_end + 1] != _SPACE)
+        cut = line_end if text[line_end + 1] == _SPACE else line_end + 1
         return cut, cut
     if space := _LAST_LONE_SPACE.match(text, near - 1, end + 1):
         return space.span(1)
     cut = end
-    while cut > start and (text[cut] == _SPACE or _continues(text[cut])):
+    while cut > start and (text[cut] == _SPACE or continues(text[cut])):
         cut -= 1
     if cut == start:
         # A run of spaces longer than a piece: the next starts after it.
@@ -38,18 +38,17 @@ def cut_between_words(text: bytes, start: int, size: int) -> tuple[int, int]:
     return cut, cut
 
 
-def cut_before_space(text: bytes, start: int, size: int) -> tuple[int, int]:
-    """The cut of revision 1."""
-    near = start + size * 3 // 4, start + size
-    cut = text.rfind(b"\n", *near) + 1 or text.rfind(b" ", *near)
-    if cut <= start:
-        cut = start + size
-        while _continues(text[cut]):
-            cut -= 1
-    return cut, cut
+def trimmed(text: bytes, start: int, end: int) -> tuple[int, int]:
+    """The largest part of a stretch that has whole characters, and no space at either end."""
+    while start < end and (text[start] == _SPACE or continues(text[start])):
+        start += 1
+    while start < end < len(text) and (text[end - 1] == _SPACE or continues(text[end])):
+        end -= 1
+    return start, end
 
 
-def _continues(byte: int) -> bool:
+def continues(byte: int) -> bool:
+    """Whether it is within a character of UTF-8."""
     return byte & 0xC0 == 0x80
 
 

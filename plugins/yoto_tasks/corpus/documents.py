@@ -34,8 +34,6 @@ class DocumentReader:
     field: str
     group: str
     rows_key: str
-    # Whether a table or a JSON file that has no text field is refused, rather than read as text.
-    strict: bool = True
     used: dict[str, None] = Factory(dict)
     unused: dict[str, None] = Factory(dict)
     _guesses: bool = True
@@ -43,24 +41,27 @@ class DocumentReader:
     def read(self, file: DataFile, named: bool) -> Iterator[Document]:
         """In a folder, a table or a JSON file with no text field is a document like any source file."""
         holds_rows = file.kind in ("parquet", "arrow") or file.suffix in JSON_LINES_SUFFIXES or file.format != "auto"
-        # A source tree's lists of strings, and its fields called `code`, are no documents.
-        self._guesses = holds_rows or (self.strict and (named or file.compressed or file.kind == "jsonl"))
+        self._guesses = holds_rows or self._looks_like_documents(file, named)
         try:
             if (found := self._records(file)) is None:
                 return _whole(file)
             first = list(islice(found, _SEARCHED_RECORDS))
             field = self._text_field(file, first)
         except NoDocuments:
-            if holds_rows or (named and self.strict):
+            if holds_rows or named:
                 raise
             return _whole(file)
         except InputError as error:
             # Prose and code may start with a bracket, and JSON in a source tree may have comments.
             no_json = file.kind == "json" and not isinstance(error, UnreadableFile)
-            if holds_rows or not no_json or (named and self.strict and file.suffix == ".json"):
+            if holds_rows or not no_json or (named and file.suffix == ".json"):
                 raise
             return _whole(file)
         return self._documents(chain(first, found), field)
+
+    def _looks_like_documents(self, file: DataFile, named: bool) -> bool:
+        """A source tree's lists of strings, and its fields called `code`, are no documents."""
+        return named or file.compressed or file.kind == "jsonl"
 
     def _field_among(self, names: Sequence[str]) -> str | None:
         folded = {name.strip().lower() for name in names}

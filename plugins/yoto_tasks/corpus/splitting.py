@@ -1,6 +1,6 @@
 """Holding text out: from every group, and from as many documents as there are to spare."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +17,16 @@ _ENOUGH_DOCUMENTS = 30
 _FEWEST_UNITS = 15
 _BLOCK_SPANS = 8
 _ENOUGH_BLOCKS = 100
-_REVISION_1_BLOCK_SPANS = 32
 
 Indices = NDArray[np.intp]
+HoldOut = Callable[[NDArray[np.int64], int, str, bool, np.random.Generator], tuple[Indices, Indices]]
 
 
 def quotas(total: int, available: Sequence[int], shares: Sequence[float]) -> list[int]:
     """Each group's spans in a held-out set: its share, but enough for a score of its own, and what it can spare."""
-    floor = min(FEWEST_SPANS, total // max(1, sum(map(bool, available))))
+    floor = min(FEWEST_SPANS, total // max(1, int(np.count_nonzero(available))))
     total = min(total, sum(available))
-    wanted = apportion(total, [share * bool(count) for share, count in zip(shares, available)])
+    wanted = apportion(total, [share if count else 0 for share, count in zip(shares, available)])
     counts = [min(count, max(own, floor, 1)) for own, count in zip(wanted, available)]
     while sum(counts) > total and max(counts) > max(floor, 1):
         counts[counts.index(max(counts))] -= 1
@@ -35,7 +35,7 @@ def quotas(total: int, available: Sequence[int], shares: Sequence[float]) -> lis
 
 def spare(spans: int) -> int:
     """What a group can give to each held-out set."""
-    return max(int(HELD_OUT_SHARE * spans), int(spans >= 3))
+    return max(1, int(HELD_OUT_SHARE * spans)) if spans >= 3 else 0
 
 
 def has_many_documents(documents: NDArray[np.int64]) -> bool:
@@ -55,7 +55,9 @@ def from_documents(
 ) -> tuple[Indices, Indices]:
     """The spans to score, and all the spans of their documents, which training must not see."""
     names = np.unique(documents)
-    most = max(int(HELD_OUT_SHARE * len(names)), min(_ENOUGH_DOCUMENTS, len(names) // 5) * for_validation)
+    most = int(HELD_OUT_SHARE * len(names))
+    if for_validation:
+        most = max(most, min(_ENOUGH_DOCUMENTS, len(names) // 5))
     order = random.permutation(names)
     sizes = np.bincount(documents)[order]
     # No one document may fill the set.
@@ -93,22 +95,14 @@ def unit_blocks(spans: Table) -> NDArray[np.int64]:
     return blocks(spans[:, DOCUMENT], _BLOCK_SPANS)
 
 
-def as_in_revision_1(documents: NDArray[np.int64], count: int, random: np.random.Generator) -> tuple[Indices, Indices]:
-    """A few long blocks. Stored runs were split so."""
-    longest = _REVISION_1_BLOCK_SPANS
-    whole = len(documents) > 0 and has_many_documents(documents)
-    numbers = documents if whole else np.arange(len(documents)) // max(1, min(longest, count // 2))
-    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-    ends = np.append(starts[1:], len(documents))
-    taken: list[int] = []
-    removed = np.zeros(len(documents), bool)
-    for unit in random.permutation(len(starts)):
-        if len(taken) >= count:
-            break
-        removed[starts[unit] : ends[unit]] = True
-        first = int(random.integers(starts[unit], max(starts[unit], ends[unit] - longest) + 1))
-        taken += range(first, min(first + longest, ends[unit]))
-    return np.array(taken[:count], np.intp), np.flatnonzero(removed)
+def hold_out(
+    documents: NDArray[np.int64], count: int, name: str, whole: bool, random: np.random.Generator
+) -> tuple[Indices, Indices]:
+    """For the set `name`: the spans to score, and all that training must not see."""
+    if whole:
+        return from_documents(documents, count, name == "validation", random)
+    scored = from_blocks(documents, count, random)
+    return scored, scored
 
 
 def split(
@@ -118,7 +112,7 @@ def split(
     shares: Sequence[float],
     sizes: dict[str, int],
     seed: int,
-    revision: int,
+    draw: HoldOut,
 ) -> tuple[dict[str, Indices], list[bool]]:
     """The spans of each set, and for each group whether its held-out documents are whole.
 
@@ -136,15 +130,11 @@ def split(
             counts = [len(own) for own in offered]
             quota = quotas(size, counts, shares if all(shares) else counts)
             taken = [random.permutation(own)[:count] for own, count in zip(offered, quota)]
-        for group, count in enumerate([] if name in given else quotas(size, spared, shares)):
-            own = left[group]
-            if revision == 1:
-                scored, removed = as_in_revision_1(documents[own], count, random)
-            elif whole[group]:
-                scored, removed = from_documents(documents[own], count, name == "validation", random)
-            else:
-                scored = removed = from_blocks(documents[own], count, random)
-            taken.append(own[scored])
-            left[group] = np.delete(own, removed)
+        else:
+            for group, count in enumerate(quotas(size, spared, shares)):
+                own = left[group]
+                scored, removed = draw(documents[own], count, name, whole[group], random)
+                taken.append(own[scored])
+                left[group] = np.delete(own, removed)
         sets[name] = np.concatenate(taken)
     return sets | {"train": np.sort(np.concatenate(left))}, whole

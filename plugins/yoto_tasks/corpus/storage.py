@@ -59,26 +59,29 @@ class TextOnDisk:
         return TextOnDisk, (self._path,)
 
 
+Text = bytes | TextOnDisk
+
+
 class Spans(Sequence[Example]):
     """Decoded one at a time, when asked for."""
 
-    def __init__(self, text: bytes | TextOnDisk, table: Table) -> None:
-        self._text = text
-        self._bounds = np.ascontiguousarray(table[:, : END + 1])
+    def __init__(self, text: Text, table: Table) -> None:
+        self.text = text
+        self.bounds = np.ascontiguousarray(table[:, : END + 1])
 
     def __len__(self) -> int:
-        return len(self._bounds)
+        return len(self.bounds)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return Spans(self._text, self._bounds[index])
-        start, end = self._bounds[index].tolist()
-        return Example("", self._text[start:end].decode())
+            return Spans(self.text, self.bounds[index])
+        start, end = self.bounds[index].tolist()
+        return Example("", self.text[start:end].decode())
 
 
 @define
 class Sample:
-    text: bytes | TextOnDisk
+    text: Text
     spans: Table
     census: Census
 

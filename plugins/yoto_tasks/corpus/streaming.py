@@ -33,8 +33,6 @@ class Stream:
     format: str
     # From a split and a group, the spans that the sample keeps of it at least.
     floor: Callable[[str, str], float]
-    # Revision 1 cut and compared whole documents.
-    whole_documents: bool = False
     # For an inspection: the bytes to read of each source, and the documents to show of it.
     most_bytes: float = math.inf
     most_shown: int = 0
@@ -82,7 +80,8 @@ class Stream:
                 self._skip(problem, f"{name}, {file.unit} {document.number}" if document.number else name)
             if self.census.size > self._stop_at:
                 break
-        self.census.files += self.census.documents > before
+        if self.census.documents > before:
+            self.census.files += 1
 
     def _add(self, document: Document, split: str, group: str) -> str | None:
         """Gives the reason if the document is skipped."""
@@ -94,9 +93,7 @@ class Stream:
         if showing := len(self.shown[-1]) < self.most_shown:
             text = _recorded(text, chunks)
         try:
-            for piece in [b"".join(map(str.encode, text))] if self.whole_documents else pieces(text):
-                if not piece or (piece.isspace() and not self.whole_documents):
-                    continue
+            for piece in self._pieces(text):
                 self.sampler.add(piece, self._numbered, self._stratum(split, group), not size)
                 size += len(piece)
                 if self.census.size + size > self._stop_at:
@@ -115,6 +112,9 @@ class Stream:
             whole = "".join(chunks)
             self.shown[-1].setdefault(whole, InspectedExample("", whole, whole, group or None))
         return None
+
+    def _pieces(self, text: Iterable[str]) -> Iterable[bytes]:
+        return (piece for piece in pieces(text) if not piece.isspace())
 
     def _stratum(self, split: str, group: str) -> int:
         if (split, group) not in self._strata:

@@ -23,8 +23,6 @@ _MOST_FOOTER_LINES = 5
 class Checker:
     file: DataFile
     longest_row: int
-    # Revision 1 let a prompt end in `==`.
-    one_closing_mark: bool
     notes: list[str]
 
     def problems(self, rows: Iterable[Row]) -> Iterator[tuple[Example, str | None]]:
@@ -65,18 +63,20 @@ class Checker:
                 f"{self.file.path.name}, {self.file.unit} {own[0].number}: {text!r} was skipped as a {kind} row{more}."
             )
 
+    def _without_closing_mark(self, prompt: str) -> str:
+        """It gets exactly one, or a model could not tell where the prompt ends and its answer starts."""
+        while prompt.endswith("="):
+            prompt = prompt.rstrip("= ").rstrip()
+        return prompt
+
     def _checked(self, row: Row) -> Example:
         error, number = self.file.error, row.number
-        prompt, answer = row.prompt.strip(), (row.answer or "").strip()
-        # Without one closing mark, a model could not tell where the prompt ends and its answer starts.
-        prompt = prompt.removesuffix("=").rstrip()
-        while self.one_closing_mark and prompt.endswith("="):
-            prompt = prompt.rstrip("= ").rstrip()
+        prompt, answer = self._without_closing_mark(row.prompt.strip()), (row.answer or "").strip()
         both = f"{prompt} {answer}"
         if ("\0" in both or not both.isascii()) and NOT_TEXT.search(both):
             raise error(number, NOT_UTF8)
         if row.answer is None:
-            hint = ". For a corpus, give --task text" * (len(prompt.split()) > 10)
+            hint = ". For a corpus, give --task text" if len(prompt.split()) > 10 else ""
             raise error(number, f"there is no = or no field with an answer after {prompt[:60]!r}{hint}")
         if not prompt or not answer:
             raise error(number, f"the {'answer' if prompt else 'prompt'} is empty")

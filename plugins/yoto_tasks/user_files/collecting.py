@@ -74,11 +74,8 @@ class Collection:
             skipped = f": {listed(self._skipped)} were skipped" if self._skipped and not source.is_one_file else ""
             raise InputError(f"{source.path} holds no problems{skipped}")
         if self.group and not self._found_group:
-            others = list(self.unused)
-            raise InputError(
-                f"{source.path} has no field {self.group!r} to group by"
-                + f"; beside the prompt and the answer it has {listed(others)}" * bool(others)
-            )
+            hint = f"; beside the prompt and the answer it has {listed(list(self.unused))}" if self.unused else ""
+            raise InputError(f"{source.path} has no field {self.group!r} to group by{hint}")
 
     @property
     def unused(self) -> dict[str, None]:

@@ -45,7 +45,7 @@ def _judged(texts: Iterable[str]) -> tuple[list[str], int]:
     return sorted([text for text in every if not zlib.crc32(text.encode()) % one_in] or set(every)), len(every)
 
 
-def _evidence(texts: Sequence[str], semicolons: bool, of_answers: bool) -> _Evidence:
+def comma_evidence(texts: Sequence[str], semicolons: bool, of_answers: bool) -> _Evidence:
     judged, marked = _judged(text for text in texts if ("," in text or "." in text) and _MARKED.search(text))
     seen: Counter[str] = Counter()
     examples: dict[str, str] = {}
@@ -106,12 +106,10 @@ def _role(seen: Counter[str], later_groups: int, of_answers: bool) -> str:
     return "separator" if bracketed else "decimal or separator"
 
 
-def _settled(own: _Evidence, other: _Evidence, semicolons: bool, of_answers: bool, guess: bool) -> str:
+def _settled(own: _Evidence, other: _Evidence, semicolons: bool, of_answers: bool) -> str:
     if own.role == "none":
         return "decimal" if other.role == "decimal" and not own.decimal_point + own.grouping_point else "thousands"
     choices = own.role.split(" or ")
-    if guess:
-        return choices[-1].replace("decimal", "separator")
     if len(choices) == 1 or other.role in choices:
         return choices[0] if len(choices) == 1 else other.role
     # Spreadsheets part fields with semicolons where the comma is the decimal mark.
@@ -148,15 +146,15 @@ def _spaces_group(texts: Sequence[str]) -> bool:
 
 
 def find_notations(
-    prompts: Sequence[str], answers: Sequence[str], comma: str, semicolons: bool, guess: bool
+    prompts: Sequence[str], answers: Sequence[str], comma: str, semicolons: bool
 ) -> tuple[list[Notation], list[str]]:
-    """That of the prompts and that of the answers, and what to say of them. With `guess`, nothing is refused."""
+    """That of the prompts and that of the answers, and what to say of them."""
     sides = {"prompts": prompts, "answers": answers}
-    found = [_evidence(texts, semicolons, side == "answers") for side, texts in sides.items()]
+    found = [comma_evidence(texts, semicolons, side == "answers") for side, texts in sides.items()]
     notations, said = [], []
     for (side, texts), own, other in zip(sides.items(), found, found[::-1]):
-        role = _settled(own, other, semicolons, side == "answers", guess) if comma == "auto" else comma
-        if comma == "auto" and not guess and own.role == "none" and _points_may_group(own, texts):
+        role = _settled(own, other, semicolons, side == "answers") if comma == "auto" else comma
+        if comma == "auto" and own.role == "none" and _points_may_group(own, texts):
             if other.role != "decimal":
                 raise InputError(
                     f"the point is ambiguous: {own.grouping_point!r} in the {side} may be a decimal, or "
@@ -171,7 +169,7 @@ def find_notations(
                 f"the {side} have both decimal commas and decimal points, such as {own.decimal_point}, so "
                 f"{own.grouping_point} is ambiguous. Write all numbers one way"
             )
-        notations.append(notation := Notation(role, _spaces_group(texts), composed=not guess))
+        notations.append(notation := Notation(role, _spaces_group(texts), composed=True))
         if example := own.example or (own.grouping_point if role == "decimal" else ""):
             plain = notation.plain(example)
             said.append(f"{example!r} in {side} is {plain if plain != example else 'not one number'}")

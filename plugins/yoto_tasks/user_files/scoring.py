@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from yoto_core import ANSWER_METRICS, InputError, Metric, Number, split_numbers
+from yoto_core import ANSWER_METRICS, InputError, Metric, Number, State, split_numbers, within_tolerance
 from yoto_tasks.user_files.notation import LONGEST_SHAPE, MOST_SHAPES, shape_of
 
 _AFTER_HASHES = re.compile(r"####(?!#)\s*+(.*\S)")
@@ -48,10 +48,13 @@ def _end_of_chain(answer: str) -> str | None:
 class FinalAnswer:
     """Gives the part that `find` finds, or else the whole."""
 
+    # With `pattern`, all that a folder keeps of it.
+    rule: str
     where: str
     find: Callable[[str], str | None]
     # An answer that lacks this text has no such part.
     sign: str = ""
+    pattern: str = ""
 
     def __call__(self, answer: str) -> str:
         return self.find(answer) or answer
@@ -60,12 +63,34 @@ class FinalAnswer:
         return sum(1 for answer in answers if self.sign in answer and self.find(answer))
 
 
+# Folders name these rules. One that is to find something else needs a new name, and the old one must stay.
 _USUAL = [
-    FinalAnswer("what follows ####", partial(_last_match, _AFTER_HASHES), "####"),
-    FinalAnswer("what is in the last \\boxed{}", _boxed, "\\boxed{"),
-    FinalAnswer("what follows 'The answer is'", partial(_last_match, _STATED), "nswer"),
-    FinalAnswer("what follows the last =", _end_of_chain, "="),
+    FinalAnswer("hashes", "what follows ####", partial(_last_match, _AFTER_HASHES), "####"),
+    FinalAnswer("boxed", "what is in the last \\boxed{}", _boxed, "\\boxed{"),
+    FinalAnswer("stated", "what follows 'The answer is'", partial(_last_match, _STATED), "nswer"),
+    FinalAnswer("chain", "what follows the last =", _end_of_chain, "="),
 ]
+
+
+def _matching(pattern: str) -> FinalAnswer:
+    find = partial(_last_match, re.compile(pattern))
+    return FinalAnswer("pattern", f"the last match of {pattern}", find, pattern=pattern)
+
+
+def scoring_state(metrics: Sequence[str], relative: float, absolute: float, final: FinalAnswer | None) -> State:
+    """How answers are scored, as a folder keeps it. The two numbers are the tolerances."""
+    rule = {"rule": final.rule, "pattern": final.pattern} if final else None
+    return {"metrics": list(metrics), "tolerance": [relative, absolute], "final_answer": rule}
+
+
+def restore_scoring(state: State) -> tuple[list[Metric], FinalAnswer | None]:
+    known = {metric.name: metric for metric in (*ANSWER_METRICS, within_tolerance(*state["tolerance"]))}
+    metrics, stored = [known[name] for name in state["metrics"]], state["final_answer"]
+    if stored is None:
+        return metrics, None
+    rules = {each.rule: each for each in (*_USUAL, _matching(stored["pattern"]))}
+    final = rules[stored["rule"]]
+    return [metric.on_final_answer(final) for metric in metrics], final
 
 
 def final_answer(answers: Sequence[str], setting: str, notes: list[str]) -> FinalAnswer | None:
@@ -73,9 +98,7 @@ def final_answer(answers: Sequence[str], setting: str, notes: list[str]) -> Fina
     if setting == "whole":
         return None
     own = setting != "auto"
-    for final in [
-        FinalAnswer(f"the last match of {setting}", partial(_last_match, re.compile(setting)))
-    ] * own or _USUAL:
+    for final in [_matching(setting)] if own else _USUAL:
         count = final.count_in(answers)
         # Wherever the first three marks stand they mean the same, but an = may be part of a plain answer.
         if 2 * count > len(answers) or (count and own) or (10 * count > len(answers) and final.sign != "="):
@@ -88,26 +111,26 @@ def final_answer(answers: Sequence[str], setting: str, notes: list[str]) -> Fina
 
 
 class Scoring(NamedTuple):
-    metrics: Sequence[Metric]
+    metrics: Sequence[str]
     rank_by: str
     reason: str
     left_out: dict[str, str]
 
 
-def _is_fractional(number: Number) -> bool:
+def is_fractional(number: Number) -> bool:
     """`29.00` is whole."""
     return bool(number.fraction.strip("0") or (number.exponent and number.value != number.value.to_integral_value()))
 
 
-def choose_metrics(finals: Sequence[str], tolerance: Metric, revision: int, notes: list[str]) -> Scoring:
+def choose_metrics(finals: Sequence[str], notes: list[str]) -> Scoring:
     total = len(finals)
-    texts, worded, fractional, fractional_alone = [], [], 0, 0
+    texts, worded, fractional = [], [], 0
     known: dict[bytes, tuple[bool, bool, bool]] = {}
     for final in finals:
         if (kind := known.get(shape := shape_of(final))) is None:
             pieces = split_numbers(final)
             numbers = [piece for piece in pieces if isinstance(piece, Number)]
-            kind = bool(numbers), len(pieces) == 1, any(map(_is_fractional, numbers))
+            kind = bool(numbers), len(pieces) == 1, any(map(is_fractional, numbers))
             if len(known) < MOST_SHAPES and len(shape) < LONGEST_SHAPE and not _DIGITS_MATTER.search(shape):
                 known[shape] = kind
         has_number, alone, has_fraction = kind
@@ -116,13 +139,8 @@ def choose_metrics(finals: Sequence[str], tolerance: Metric, revision: int, note
         elif not alone:
             worded.append(final)
         fractional += has_fraction
-        fractional_alone += has_fraction and alone
     mostly_one_number = 2 * (len(texts) + len(worded)) < total
-    if revision == 1:
-        rank_by = "capped_mre" if mostly_one_number and fractional_alone else "exact_match"
-        return Scoring(ANSWER_METRICS, rank_by, "the run was started so", {})
-
-    metrics = [*ANSWER_METRICS, tolerance]
+    metrics = [*(metric.name for metric in ANSWER_METRICS), "within_tolerance"]
     why = f"{len(texts):,} of the {total:,} answers hold no number, such as {min(texts, default='')[:40]!r}"
     # A wrong text has no size. The capped error has a worst value to give it; the other two have none.
     left_out = dict.fromkeys(_ERRORS if 2 * len(texts) >= total else _ERRORS[:2] if texts else (), why)
@@ -132,7 +150,7 @@ def choose_metrics(finals: Sequence[str], tolerance: Metric, revision: int, note
         notes.append(
             f"Answers with text beside a number, such as {min(worded)[:40]!r}, must match it: {len(worded):,}."
         )
-    metrics = [metric for metric in metrics if metric.name not in left_out]
+    metrics = [name for name in metrics if name not in left_out]
     if 2 * fractional > total:
         return Scoring(
             metrics, "capped_mre", f"{fractional:,} of the {total:,} answers have a decimal fraction", left_out
@@ -140,7 +158,7 @@ def choose_metrics(finals: Sequence[str], tolerance: Metric, revision: int, note
     if 2 * len(texts) >= total:
         return Scoring(metrics, "exact_match", f"{len(texts):,} of the {total:,} answers are text", left_out)
     whole = total - fractional - len(texts)
-    reason = f"{whole:,} of the {total:,} answers have only whole numbers" + f", and {len(texts):,} are text" * bool(
-        texts
-    )
+    reason = f"{whole:,} of the {total:,} answers have only whole numbers"
+    if texts:
+        reason += f", and {len(texts):,} are text"
     return Scoring(metrics, "exact_match", reason, left_out)

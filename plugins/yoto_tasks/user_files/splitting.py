@@ -1,7 +1,6 @@
-"""Three sets that share no prompt, each with every group in proportion, whatever order the rows came in."""
+"""Three sets that share no prompt nor its twin, each with every group in proportion, whatever the order of the rows."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from random import Random
 
@@ -14,8 +13,6 @@ from yoto_tasks.sources import TooLittleData
 FEWEST_TO_VALIDATE = 10
 _ENOUGH_TO_VALIDATE = 200
 _HELD_OUT_SHARE = 0.1
-# `1 + 2` is `1+2`, but `1 23` is not `12 3`.
-_SPACES_BETWEEN_DIGITS = re.compile(r" (?<=[0-9] ) *(?=[0-9])")
 
 # The examples of each group.
 Grouped = list[list[Example]]
@@ -44,14 +41,12 @@ def _held_out(
 @define
 class Splitter:
     random: Random
-    revision: int
+    # The same for prompts that must stay in one set.
+    twin_key: Callable[[str], str]
     notes: list[str]
 
     def _key(self, example: Example) -> str:
-        prompt = example.prompt
-        if " " not in prompt:
-            return prompt
-        return (prompt if self.revision == 1 else _SPACES_BETWEEN_DIGITS.sub("\0", prompt)).replace(" ", "")
+        return self.twin_key(example.prompt)
 
     def _distinct(self, grouped: Grouped) -> Grouped:
         """One example for each prompt, shuffled. A repeat would make an interval look narrower than it is."""
@@ -79,7 +74,7 @@ class Splitter:
             if name not in sets:
                 counts = apportion(min(sizes[name], int(_HELD_OUT_SHARE * sum(different))), different)
                 if len(pool) > 1:
-                    counts = [max(count, int(own >= 3)) for count, own in zip(counts, different)]
+                    counts = [max(count, 1) if own >= 3 else count for count, own in zip(counts, different)]
                 taken = _held_out(pool, distinct, counts, held)
                 sets[name] = [[own[key] for key in taken if key in own] for own in distinct]
                 held.update(taken)
@@ -95,8 +90,10 @@ class Splitter:
             ]
             conflict = f", {len(differing):,} with another answer, such as {min(differing)[:60]!r}" if differing else ""
             dropped = size(train) - size(kept) - scored
+            twins = sum(len({example.prompt for example in own}) for own in train) - sum(different)
+            spelled = f" Of these, {twins:,} differ in letter case, spacing or punctuation." if twins else ""
             self.notes.append(
-                f"Rows that repeat another's prompt: {repeats:,}{conflict}. A prompt stays in one set"
+                f"Rows that repeat another's prompt: {repeats:,}{conflict}.{spelled} A prompt stays in one set"
                 + (f", and a held-out one is scored once, which drops {dropped:,} of them." if dropped else ".")
             )
         if min(size(validation), sum(different) - scored) < FEWEST_TO_VALIDATE:

@@ -2,14 +2,14 @@
 
 import gc
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from random import Random
 
 from attrs import define, evolve
 
-from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, setting, within_tolerance
+from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, Metric, Notation, State, setting
 from yoto_tasks.groups import apportion, describe_groups, weights_for
 from yoto_tasks.reading.files import RECORD_FORMATS, DataFile
 from yoto_tasks.reading.records import listed
@@ -19,8 +19,9 @@ from yoto_tasks.user_files.collecting import Collection
 from yoto_tasks.user_files.fields import FieldChooser
 from yoto_tasks.user_files.notation import by_shape, find_notations, sole_currency, tidied
 from yoto_tasks.user_files.reading import Reader
-from yoto_tasks.user_files.scoring import choose_metrics, final_answer
+from yoto_tasks.user_files.scoring import Scoring, choose_metrics, final_answer, restore_scoring, scoring_state
 from yoto_tasks.user_files.splitting import FEWEST_TO_VALIDATE, Splitter, size
+from yoto_tasks.user_files.twins import twin_key
 
 
 @contextmanager
@@ -80,14 +81,36 @@ class UserFiles(FileTask):
         examples = [InspectedExample(*each, dataset.scored(each.answer), group or None) for each, group in shown]
         return Inspection(rows, examples, dataset)
 
+    def restore_scoring(self, scoring: State) -> tuple[Sequence[Metric], Callable[[str], str] | None]:
+        return restore_scoring(scoring)
+
+    def apart_from(self, train: Sequence[Example], held_out: Sequence[Example]) -> Sequence[Example]:
+        taken = {self._twin_key(example.prompt) for example in held_out}
+        return [example for example in train if self._twin_key(example.prompt) not in taken]
+
+    def _twin_key(self, prompt: str) -> str:
+        return twin_key(prompt)
+
+    def _field_chooser(self) -> FieldChooser:
+        return FieldChooser(self.prompt_field, self.answer_field)
+
+    def _checker(self, file: DataFile, notes: list[str]) -> Checker:
+        return Checker(file, self.longest_row, notes)
+
+    def _notations(
+        self, prompts: Sequence[str], answers: Sequence[str], semicolons: bool
+    ) -> tuple[list[Notation], list[str]]:
+        return find_notations(prompts, answers, self.comma, semicolons)
+
+    def _metrics(self, finals: Sequence[str], notes: list[str]) -> Scoring:
+        return choose_metrics(finals, notes)
+
     def _collected(self, most_shown: int) -> Collection:
-        choose = FieldChooser(self.prompt_field, self.answer_field)
-        if self.revision == 1:
-            choose = evolve(choose, preambles=["instruction"])
+        choose = self._field_chooser()
 
         def opened(file: DataFile) -> tuple[Reader, Iterator[tuple[Example, str | None]]]:
             reader = Reader(file, choose, self.group, self.rows_key, self.header)
-            return reader, Checker(file, self.longest_row, self.revision > 1, reader.notes).problems(reader.rows())
+            return reader, self._checker(file, reader.notes).problems(reader.rows())
 
         collection = Collection(self.group, opened, most_shown)
         for source in self.sources():
@@ -99,7 +122,7 @@ class UserFiles(FileTask):
         lists, notes, summary = list(collection.examples.values()), collection.notes(), [collection.summary()]
         semicolons = any(reader.delimiter == ";" for reader in collection.readers)
         prompts, answers = ([example[at] for example in chain.from_iterable(lists)] for at in (0, 1))
-        (of_prompts, of_answers), said = find_notations(prompts, answers, self.comma, semicolons, self.revision == 1)
+        (of_prompts, of_answers), said = self._notations(prompts, answers, semicolons)
         del prompts
         currency = sole_currency(of_answers.plain(each) for each in answers if not each.isascii() or "$" in each)
         del answers
@@ -114,17 +137,20 @@ class UserFiles(FileTask):
         for own in lists:
             for at, example in enumerate(own):
                 own[at] = plain(example)
-        if said := said + [f"an answer's {currency} is dropped"] * bool(currency):
+        if currency:
+            said.append(f"an answer's {currency} is dropped")
+        if said:
             summary.append(f"Numbers: {'; '.join(said)}.")
         finals = [example.answer for example in chain.from_iterable(lists)]
-        if final := final_answer(finals, "whole" if self.revision == 1 else self.final_answer, notes):
+        if final := final_answer(finals, self.final_answer, notes):
             finals = list(map(final, finals))
             summary.append(f"Answers are trained on whole, and scored on {final.where}.")
-        tolerance = within_tolerance(self.tolerance, self.absolute_tolerance)
-        metrics, rank_by, reason, left_out = choose_metrics(finals, tolerance, self.revision, notes)
-        metrics = [metric.on_final_answer(final) if final else metric for metric in metrics]
+        names, rank_by, reason, left_out = self._metrics(finals, notes)
         summary.append(f"Metric: {rank_by} by default, because {reason}.")
-        dataset = Dataset([], [], [], rank_by, metrics, notes, summary=summary, left_out=left_out)
+        # Even a new job restores its scoring, so that a resumed one cannot differ from it.
+        scoring = scoring_state(names, self.tolerance, self.absolute_tolerance, final)
+        metrics, final = restore_scoring(scoring)
+        dataset = Dataset([], [], [], rank_by, metrics, notes, summary=summary, left_out=left_out, scoring=scoring)
         return evolve(dataset, final_answer=final, notation=of_prompts), plain
 
     def _split(self, collection: Collection, dataset: Dataset, seed: int) -> Dataset:
@@ -137,7 +163,7 @@ class UserFiles(FileTask):
         rows = [sum(len(grouped[group]) for grouped in given.values()) for group in range(len(names))]
         notes, summary, weights = list(dataset.notes), list(dataset.summary), self.shares()
         sizes = {"validation": self.validation_size, "test": self.test_size}
-        sets = Splitter(Random(seed), self.revision, notes).split(given.pop("train"), given, sizes)
+        sets = Splitter(Random(seed), self._twin_key, notes).split(given.pop("train"), given, sizes)
         passed = weights_for(names, weights, [bool(first and second) for first, second in zip(*sets[:2])])
         groups = None
         if len(names) > 1:

@@ -1,0 +1,162 @@
+"""Held-out text and prompts stay out of training, however they got into the data."""
+
+import json
+import string
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import yoto_core
+from helpers import TINY
+from yoto_core import InputError, create
+from yoto_tasks.user_files.twins import twin_key
+
+LICENCE = "# Anyone may copy and change this file, as long as this notice stays at its top.\n" * 2
+
+
+def prose(seed, lines, letters=string.ascii_lowercase):
+    random = Random(seed)
+    words = ["".join(random.choices(letters, k=random.randint(2, 8))) for _ in range(8 * lines)]
+    return "".join(" ".join(words[at : at + 8]) + "\n" for at in range(0, len(words), 8))
+
+
+def load(files, **settings):
+    for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text, "utf-8")
+    return create("task", "text", {"text": {"data": "data", "span": 128} | settings}).load(0)
+
+
+def passages(texts, length=40):
+    folded = ("".join(text.lower().split()) for text in texts)
+    return {text[at : at + length] for text in folded for at in range(len(text) - length + 1)}
+
+
+def answers(examples):
+    return [each.answer for each in examples]
+
+
+def assert_apart(dataset):
+    train, validation, test = (passages(answers(each)) for each in (dataset.train, dataset.validation, dataset.test))
+    assert len(validation) > 400
+    assert not (train & validation or train & test or validation & test)
+
+
+@pytest.mark.parametrize("letters", [string.ascii_lowercase, "ACGT", "абвгд日本語"])
+@pytest.mark.parametrize("own", ["val_data", "test_data"])
+def test_a_file_cut_from_the_corpus_leaves_it(own, letters):
+    text = prose(0, 1000, letters)
+    held_out = text[20_007:24_011]
+    dataset = load({"data/all.txt": text, "own.txt": held_out}, **{own: "own.txt"})
+    assert_apart(dataset)
+    scored = answers(dataset.validation if own == "val_data" else dataset.test)
+    assert len("".join(scored)) > 0.98 * len(held_out)
+    assert len("".join(answers(dataset.train))) > 0.85 * (0.9 * len(text) - len(held_out))
+    assert "training spans overlapped" in dataset.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda text: text + "\n",
+        lambda text: "A title\n" + text.upper(),
+        lambda text: text.replace("\n", " ").replace(" ", "  "),
+        lambda text: text.replace("q", "Q!", 1),
+    ],
+)
+def test_near_copies_are_kept_apart(changed):
+    parts = [prose(number, 8) for number in range(110)]
+    files = {f"data/{at}.txt": part for at, part in enumerate(parts)}
+    assert_apart(load(files | {f"{name}.copy": changed(part) for name, part in files.items()}))
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_concatenation_beside_its_parts_is_kept_apart_in_a_sample(monkeypatch, cached):
+    monkeypatch.setenv("YOTO_CACHE", "cache")
+    monkeypatch.setattr("yoto_tasks.corpus.overlap._BYTES_AT_ONCE", 3_000)
+    if cached:
+        monkeypatch.setattr("yoto_tasks.text.CACHED_FROM_BYTES", 0)
+    files = {f"data/{number}.txt": prose(number, 20) for number in range(150)}
+    dataset = load(files | {"data/all.txt": "".join(files.values())}, sample_rows=1_500)
+    assert any("seeded sample" in line for line in dataset.summary)
+    assert "Kept apart" in dataset.notes[-1]
+    assert_apart(dataset)
+
+
+def test_short_documents_with_a_twin_are_kept_apart():
+    lines = [line[:25] for line in prose(0, 400).splitlines()]
+    rows = [*lines, *(line.upper() for line in sorted(lines))]
+    dataset = load({"data/a.txt": "\n".join(rows)}, format="lines")
+    assert not {each.lower() for each in answers(dataset.train)} & {
+        each.lower() for each in answers(dataset.validation)
+    }
+
+
+@pytest.mark.parametrize("kind", ["licence", "log", "dna"])
+def test_ordinary_repetition_costs_no_training_text(kind):
+    random = Random(0)
+    make = {
+        "licence": lambda number: LICENCE + prose(number, 8).replace("\n", "\n" + " " * 48),
+        "log": lambda _: "".join(
+            f"[application.server.handler] INFO the request has finished: {random.randrange(9999)}\n" for _ in range(9)
+        ),
+        "dna": lambda _: "".join(random.choices("ACGT", k=700)),
+    }[kind]
+    files = {f"data/{number}.txt": make(number) for number in range(200)}
+    assert list(load(files, span=512).train) == list(load(files, span=512, overlap=0).train)
+
+
+def test_a_corpus_that_is_all_repetition_is_refused_with_the_cause():
+    with pytest.raises(InputError, match=r"repeats itself too much .*text\.overlap"):
+        load({f"data/{number}.txt": prose(0, 20) + str(number) for number in range(150)})
+
+
+def test_what_recurs_only_in_the_held_out_text_is_no_boilerplate():
+    files = {"data/a.txt": prose(0, 600) + prose(1, 30), "own.txt": prose(1, 30) * 20}
+    assert_apart(load(files, val_data="own.txt"))
+
+
+def test_a_refit_leaves_out_the_runs_held_out_text():
+    dataset = load({"data/a.txt": prose(0, 600), "more.txt": prose(1, 600) + prose(0, 600)})
+    yoto_core.run("run", TINY | {"task": "text", "data": "data", "text.span": 128, "tokenizers": ["bytes"]})
+    fitted = passages(yoto_core.TrainedModel("run").training_texts({"data": ["more.txt"]}))
+    assert len(fitted) > 10_000
+    assert not fitted & passages(answers([*dataset.validation, *dataset.test]))
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        "what is tom's 12 + 3?",
+        "WHAT  IS\tTOM'S 12+3",
+        "What is Tom’s 12+3 ?",
+        "What is, Tom's １２+3.",
+        "W\u200bhat is Tom's 12+3",
+    ],
+)
+def test_twins_have_one_key(twin):
+    assert twin_key(f"{twin}=") == twin_key("What is Tom's 12+3?=")
+
+
+def test_other_problems_have_other_keys():
+    prompts = ["12 3", "1 23", "123", "1.23", "1,23", "123!", "-123", "12³", "(123)"]
+    assert len({twin_key(f"{prompt}=") for prompt in prompts}) == len(prompts)
+
+
+@pytest.mark.parametrize("own_validation", [False, True])
+def test_twins_stay_in_one_set_and_are_counted(own_validation):
+    def write(name, words, numbers):
+        rows = ({"question": f"{word} is {n}+1?", "answer": n + 1} for n in numbers for word in words)
+        Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    write("a.jsonl", ["What", "what"], range(300))
+    write("b.jsonl", ["WHAT"], range(40))
+    dataset = create(
+        "task", "file", {"file": {"data": "a.jsonl", "val_data": "b.jsonl" if own_validation else ""}}
+    ).load(0)
+    train, validation, test = (set(answers(each)) for each in (dataset.train, dataset.validation, dataset.test))
+    assert len(train) + len(validation) + len(test) == 300
+    notes = " ".join(dataset.notes)
+    assert f"{260 if own_validation else 300} differ in letter case" in notes
+    assert ("40 validation rows are also in the training data" in notes) == own_validation
