@@ -98,7 +98,10 @@ class FieldChooser:
         main, answer = pairs[0]
         if not parts:
             parts = [each for each in usual(self.preambles) if each != answer]
-            parts += [main] if main not in parts else usual(["input"]) if main == f"{prefix}instruction" else []
+            if main not in parts:
+                parts.append(main)
+            elif main == f"{prefix}instruction":
+                parts += usual(["input"])
         if any(folded.count(name) > 1 for name in (*parts, answer)):
             raise Ambiguous
         return Fields(parts, answer)

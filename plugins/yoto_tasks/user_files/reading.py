@@ -96,7 +96,9 @@ class Reader:
     def _sums(self) -> Iterator[Row]:
         first = self._past_title((lines.first_sum(self.file.top) or self.file.top[0]).number)
         marks = lines.wrapping(text for number, text in self.file.top if number >= first)
-        self.shape = "the answer follows a line's last =" + f", without the marks {listed(marks)}" * any(marks)
+        self.shape = "the answer follows a line's last ="
+        if any(marks):
+            self.shape += f", without the marks {listed(marks)}"
         return lines.sum_rows(self.file, first, marks)
 
     def _alternating(self, first: int) -> Iterator[Row]:

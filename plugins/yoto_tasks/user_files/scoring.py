@@ -143,8 +143,11 @@ def choose_metrics(finals: Sequence[str], notes: list[str]) -> Scoring:
     metrics = [*(metric.name for metric in ANSWER_METRICS), "within_tolerance"]
     why = f"{len(texts):,} of the {total:,} answers hold no number, such as {min(texts, default='')[:40]!r}"
     # A wrong text has no size. The capped error has a worst value to give it; the other two have none.
-    left_out = dict.fromkeys(_ERRORS if 2 * len(texts) >= total else _ERRORS[:2] if texts else (), why)
-    if 0 < 2 * len(texts) < total:
+    left_out = {}
+    if 2 * len(texts) >= total:
+        left_out = dict.fromkeys(_ERRORS, why)
+    elif texts:
+        left_out = dict.fromkeys(("mae", "mre"), why)
         notes.append(f"{why}. They are right or wrong as text, so mae and mre are left out.")
     if worded and mostly_one_number:
         notes.append(
