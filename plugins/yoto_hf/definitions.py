@@ -95,7 +95,6 @@ def frame(definition: Definition, trained_ids: Collection[int]) -> Marks:
         "pair": [mark, first_text, second_text],
         "special_tokens": {start: {"id": start, "ids": [definition.ids[start]], "tokens": [start]}},
     }
-    definition.json["truncation"] = definition.json["padding"] = None
     pad = definition.ids[definition.config["pad_token"]]
     # generate() pads an answer that has ended, and that must not read as text.
     return Marks(definition.ids[start], definition.ids[end], definition.ids[end] if pad in trained_ids else pad)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from yoto_core import InputError
-from yoto_hf.foreign import from_sentencepiece, from_tiktoken, is_tiktoken
+from yoto_hf.foreign import from_tiktoken, is_tiktoken
+from yoto_hf.sentencepiece_models import from_sentencepiece
 from yoto_hf.splitting import PATTERNS
 from yoto_hf.wrapped import library
 
@@ -13,29 +14,66 @@ _FILE_NAMES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepie
 _SUFFIXES = (".json", ".model", ".tiktoken")
 
 
-def fetch(source: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its tokenizer.json and its tokenizer_config.json."""
+class _Home:
+    """The folder, or the repository on the Hub, that holds a tokenizer's files.
+
+    Offline, the Hub's cache cannot tell a file that the repository lacks from one that was never fetched. Either is
+    taken as missing, and `unreachable` says that it happened.
+    """
+
+    def __init__(self, place: Path | str | None, revision: str = "") -> None:
+        self._place, self._revision = place, revision
+        self.unreachable = False
+
+    def file(self, name: str) -> Path | None:
+        if self._place is None:
+            return None
+        if isinstance(self._place, Path):
+            path = self._place / name
+            return path if path.is_file() else None
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+        try:
+            return Path(hf_hub_download(self._place, name, revision=self._revision or None))
+        except EntryNotFoundError as error:
+            self.unreachable |= isinstance(error, LocalEntryNotFoundError)
+            return None
+
+
+def fetch(source: str, revision: str = "") -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its tokenizer.json and its tokenizer_config.json. `revision` is one on the Hub; empty is the latest."""
     library()
     name, _, splitting = source.rpartition(":")
-    name, splitting = (name, splitting) if name and splitting in PATTERNS else (source, "")
+    if not name or splitting not in PATTERNS:
+        name, splitting = source, ""
     try:
-        return _fetch(name, splitting)
+        return _fetch(name, splitting, revision)
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"cannot load the tokenizer {name}: {' '.join(str(error).split())[:300]}") from error
 
 
-def _fetch(name: str, splitting: str) -> tuple[dict[str, Any], dict[str, Any]]:
+def _locate(name: str, revision: str) -> tuple[Path, _Home]:
     path = Path(name).expanduser()
-    home: Path | str | None = path if path.is_dir() else name
     if path.is_file() or (path.suffix in _SUFFIXES and not path.is_dir()):
         # The files beside `mine.json` may belong to another tokenizer.
-        home = path.parent if path.name in _FILE_NAMES else None
-    elif found := next(filter(None, (_file(home, each) for each in _FILE_NAMES)), None):
-        path = found
-    else:
-        raise InputError(f"cannot load the tokenizer {name}: found none of {', '.join(_FILE_NAMES)} there")
+        return path, _Home(path.parent if path.name in _FILE_NAMES else None)
+    home = _Home(path if path.is_dir() else name, revision)
+    for file_name in _FILE_NAMES:
+        if found := home.file(file_name):
+            return found, home
+    if home.unreachable:
+        raise InputError(
+            f"cannot fetch the tokenizer {name}: the hub cannot be reached, or HF_HUB_OFFLINE is set, and the "
+            "tokenizer is not in its cache"
+        )
+    raise InputError(f"cannot load the tokenizer {name}: found none of {', '.join(_FILE_NAMES)} there")
+
+
+def _fetch(name: str, splitting: str, revision: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    path, home = _locate(name, revision)
     roles: dict[str, Any] = {}
     if is_tiktoken(path):
         definition = from_tiktoken(path, splitting)
@@ -48,21 +86,9 @@ def _fetch(name: str, splitting: str) -> tuple[dict[str, Any], dict[str, Any]]:
     return definition, roles | _config(home, definition)
 
 
-def _file(home: Path | str | None, name: str) -> Path | None:
-    if not isinstance(home, str):
-        return home / name if home and (home / name).is_file() else None
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    try:
-        return Path(hf_hub_download(home, name))
-    except EntryNotFoundError:
-        return None
-
-
-def _config(home: Path | str | None, definition: dict[str, Any]) -> dict[str, Any]:
+def _config(home: _Home, definition: dict[str, Any]) -> dict[str, Any]:
     def read(name: str) -> dict[str, Any]:
-        path = _file(home, name)
+        path = home.file(name)
         return json.loads(path.read_bytes()) if path else {}
 
     # Older tokenizers, such as GPT-2's, leave the roles to their class in transformers. Their models name them.
@@ -72,6 +98,6 @@ def _config(home: Path | str | None, definition: dict[str, Any]) -> dict[str, An
     config |= read("special_tokens_map.json") | read("tokenizer_config.json")
     # Older versions of transformers wrote down where the tokenizer lay, and an export would pass that on.
     config = {key: value for key, value in config.items() if not key.endswith(("name_or_path", "_file"))}
-    if template := _file(home, "chat_template.jinja"):
+    if template := home.file("chat_template.jinja"):
         config["chat_template"] = template.read_text("utf-8")
     return config

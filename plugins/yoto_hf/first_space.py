@@ -3,6 +3,8 @@
 from typing import Any
 
 _LISTS = {"normalizer": "normalizers", "pre_tokenizer": "pretokenizers", "decoder": "decoders"}
+# Patterns of the spaces that SentencePiece drops at the start of a text, and at its end. `Strip` would take line feeds.
+FIRST_SPACES, LAST_SPACES = r"\A +", r" +\z"
 
 
 def _steps(part: dict[str, Any] | None, key: str) -> list[dict[str, Any]]:
@@ -11,15 +13,20 @@ def _steps(part: dict[str, Any] | None, key: str) -> list[dict[str, Any]]:
     return [step for each in part[key] for step in _steps(each, key)] if part["type"] == "Sequence" else [part]
 
 
+def _strips_spaces(step: dict[str, Any]) -> bool:
+    return step["type"] == "Replace" and step["pattern"].get("Regex") in (FIRST_SPACES, LAST_SPACES)
+
+
 def for_the_middle(definition: dict[str, Any]) -> dict[str, Any]:
     """The same tokenizer, but it neither adds nor strips a space at either end of a text."""
     changed = dict(definition)
     for name, key in _LISTS.items():
         steps = _steps(definition[name], key)
-        # T5 drops every space, and then marks the start of each word.
-        marks_words = any(step["type"] == "Metaspace" for step in steps)
-        dropped = {"Prepend", "Strip", *["WhitespaceSplit"] * marks_words}
-        kept = [dict(step) for step in steps if step["type"] not in dropped]
+        dropped = {"Prepend", "Strip"}
+        if any(step["type"] == "Metaspace" for step in steps):
+            # T5 drops every space, and then marks the start of each word.
+            dropped.add("WhitespaceSplit")
+        kept = [dict(step) for step in steps if step["type"] not in dropped and not _strips_spaces(step)]
         for step in kept:
             if step["type"] == "Metaspace":
                 step["prepend_scheme"] = "never"

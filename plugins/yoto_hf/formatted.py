@@ -3,7 +3,7 @@
 import copy
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, tee
 from random import Random
@@ -68,6 +68,10 @@ class Formatted(Wrapped):
         numbers = self.numbers or create("tokenizer", self.rule)
         return {key: value for key, value in numbers.traits().items() if key != "family"} or {"rule": self.rule}
 
+    def effective_settings(self) -> Mapping[str, Any]:
+        """The format's. All that the source's settings did is in the state."""
+        return {} if self.numbers is None else self.numbers.effective_settings()
+
     def source_id(self, token: str) -> int | None:
         """A token's id in the source, or None if it is new."""
         number = self.id_of.get(token)
@@ -78,7 +82,8 @@ class Formatted(Wrapped):
         rest, pieces = self._unmarked(token), []
         while rest:
             size = next((size for size in range(len(rest), 0, -1) if self.source_id(rest[:size]) is not None), 0)
-            pieces += [self.id_of[rest[:size]]] if size else []
+            if size:
+                pieces.append(self.id_of[rest[:size]])
             rest = rest[size or 1 :]
         return pieces
 
@@ -89,6 +94,8 @@ class Formatted(Wrapped):
         numbers = create("tokenizer", self.rule)
         if isinstance(numbers, Wrapped):
             raise InputError(f"{self.rule} is no number format. After the +, write one such as 3digit or xval")
+        if numbers.answers_follow_prompts:
+            raise InputError(f"{self.rule} writes whole rows, so it cannot go on top of a text tokenizer")
         portable = prepare(numbers, self.profile, for_numbers).portable()
         source = self.source_definition(texts)
         # Its tokens may be plain chunks while it is trained in a way of its own.
@@ -108,8 +115,12 @@ class Formatted(Wrapped):
             setattr(self, name, getattr(numbers, name))
 
     def state(self) -> State:
-        around = {} if self.numbers is None else {"numbers": self.numbers.state()}
-        return super().state() | around | ({} if self._first_new is None else {"first_new": self._first_new})
+        state = super().state()
+        if self.numbers is not None:
+            state["numbers"] = self.numbers.state()
+        if self._first_new is not None:
+            state["first_new"] = self._first_new
+        return state
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -117,7 +128,10 @@ class Formatted(Wrapped):
         if "numbers" in state:
             numbers = create("tokenizer", self.rule)
             numbers.profile = self.profile
-            numbers.restore(state["numbers"]) if state["numbers"] else numbers.fit(())
+            if state["numbers"]:
+                numbers.restore(state["numbers"])
+            else:
+                numbers.fit(())
             self._go_around(numbers)
 
     def tokens(self) -> Sequence[str]:
@@ -131,7 +145,8 @@ class Formatted(Wrapped):
         """The ids in the tokenizer.json that these texts need."""
         inner = self.inner
         if self.numbers is not None:
-            inner, texts = self._middle, {each for text in texts for each, tokens, _ in self._split(text) if not tokens}
+            inner = self._middle
+            texts = {written for text in texts for written, tokens, _ in self._split(text) if not tokens}
         return {
             number for each in inner.encode_batch_fast(list(texts), add_special_tokens=False) for number in each.ids
         }

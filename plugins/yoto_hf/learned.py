@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -45,11 +45,13 @@ class Learned(Formatted):
 
     # The different training texts that each token is in, at the least. Older runs counted none, and have 1.
     fewest_texts = FEWEST_TEXTS
+    _names_a_pattern = False
 
     def __attrs_post_init__(self) -> None:
         spec, self.rule = split_rule(self.spec)
         size, _, splitting = spec.partition(":")
-        self._size, self._splitting = int(size) if size.isdecimal() else 0, splitting or _SPLITTINGS[0]
+        self._size = int(size) if size.isdecimal() else 0
+        self._splitting = splitting or _SPLITTINGS[0]
         if not len(BYTE_OF) < self._size <= _LARGEST or self._splitting not in _SPLITTINGS:
             raise InputError(
                 f"write {self.algorithm}:SIZE or {self.algorithm}:SIZE:SPLITTING, not "
@@ -58,10 +60,21 @@ class Learned(Formatted):
             )
         if self._splitting == "super" and self.algorithm != "bpe":
             raise InputError(f"only BPE has a second stage: write bpe:{self.spec}")
-        if self._splitting == "custom":
-            if not self.pattern:
-                raise InputError(f"{self.algorithm}:{self.spec} needs your pattern: set {self.algorithm}.pattern")
+        if self._splitting == "custom" and self.pattern:
             by_pattern(self.pattern)
+
+    def take_context(self, own_settings: Mapping[str, Any], backbone: Mapping[str, Any]) -> None:
+        self._names_a_pattern = "pattern" in own_settings
+
+    def _check_pattern(self) -> None:
+        """Not when it is built: a job also builds it without the settings in its name, to read its table."""
+        custom = f"{self.algorithm}:{self._size}:custom"
+        if self._splitting == "custom" and not self.pattern:
+            raise InputError(
+                f"{custom} needs your pattern: set {self.algorithm}.pattern, or write {custom}:pattern=..."
+            )
+        if self._splitting != "custom" and self._names_a_pattern:
+            raise InputError(f"{self.algorithm}:{self.spec} would not use its pattern. Write {custom}:pattern=...")
 
     def traits(self) -> Traits:
         own: Traits = {"family": self.algorithm, "size": math.log2(self._size), "splitting": self._splitting}
@@ -82,6 +95,7 @@ class Learned(Formatted):
         self.fewest_texts = state.get("fewest_texts", 1)
 
     def source_definition(self, texts: Iterable[str]) -> dict[str, Any]:
+        self._check_pattern()
         sample = up_to(texts, self.sample_bytes)
         counted = list(up_to(sample, _COUNTED_BYTES))
         whole_sample = chain(counted, sample)
@@ -106,7 +120,8 @@ class Learned(Formatted):
             longest = _LONGEST_WORD if whole_words else _LONGEST_TOKEN
             model, trainer = models.BPE(), trainers.BpeTrainer(max_token_length=longest, **options)
         else:
-            options |= {"max_piece_length": _LONGEST_WORD} if whole_words else {}
+            if whole_words:
+                options["max_piece_length"] = _LONGEST_WORD
             model, trainer = models.Unigram(), trainers.UnigramTrainer(**options)
         tokenizer = byte_level(model, splitter)
         tokenizer.train_from_iterator(texts, trainer)

@@ -1,7 +1,7 @@
 """`hf:NAME`: the tokenizer that a team has now, as it is or with another format for numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,26 @@ _TEXTS_AT_ONCE = 10_000
 class Pretrained(Formatted):
     """`source` is the name on the Hub, or the path."""
 
+    _folder = ""
+    _revision = ""
+
     def __init__(self, spec: str) -> None:
         self.source, self.rule = (spec, "") if Path(spec).exists() else split_rule(spec)
         if not self.source:
             raise InputError("hf: needs a name or a path after it, such as hf:openai-community/gpt2")
 
+    def take_context(self, own_settings: Mapping[str, Any], backbone: Mapping[str, Any]) -> None:
+        """A model's own tokenizer comes from the same files as its weights."""
+        if backbone.get("tokenizer") == f"hf:{self.source}":
+            self._folder, self._revision = backbone.get("folder", ""), backbone.get("revision", "")
+
     def traits(self) -> Traits:
         return {**self.format_traits(), "family": self.source}
 
     def source_definition(self, texts: Iterable[str]) -> dict[str, Any]:
-        definition, self.config = fetch(self.source)
+        # The backbone, too, is looked for by its name once its folder is gone.
+        source = self._folder if self._folder and Path(self._folder).is_dir() else self.source
+        definition, self.config = fetch(source, "" if self._folder else self._revision)
         if "dropout" in definition["model"]:
             definition["model"]["dropout"] = None
         return definition
@@ -36,7 +46,7 @@ class Pretrained(Formatted):
         needed = {self.id_of[character] for character in profile.alphabet if character in self.id_of}
         if self.numbers is None:
             longest = max(profile.integer_digits, profile.fraction_digits, profile.exponent_digits)
-            prefix = f"(##{'| ' * (' ' in profile.alphabet)})?"
+            prefix = "(##| )?" if " " in profile.alphabet else "(##)?"
             if self._chunk_size:
                 # The source's other numbers cannot occur. They would dilute the softmax, and hide the relatives.
                 longest, prefix = min(longest, self._chunk_size), ""

@@ -39,7 +39,8 @@ def by_pattern(*patterns: str, words: bool = False) -> Any:
 def by_name(splitting: str) -> Any:
     if splitting in PATTERNS:
         return by_pattern(PATTERNS[splitting])
-    return by_pattern(*digit_splits(Chunks(3)) if splitting == "digits" else (), words=splitting != "none")
+    patterns = digit_splits(Chunks(3)) if splitting == "digits" else []
+    return by_pattern(*patterns, words=splitting != "none")
 
 
 def byte_level(model: Any, pre_tokenizer: Any) -> Any:

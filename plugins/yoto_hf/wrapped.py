@@ -45,7 +45,9 @@ class Wrapped(Tokenizer):
     config: dict[str, Any]
 
     def use(self, definition: dict[str, Any], needed: list[int] | None = None) -> None:
-        self.definition, self.needed = definition, needed
+        # Texts are ranked whole and unpadded, and so they are exported.
+        self.definition = definition | {"truncation": None, "padding": None}
+        self.needed = needed
         self.inner, self.config = loaded(definition), getattr(self, "config", {})
         byte_level = '"ByteLevel"' in json.dumps(definition["decoder"])
         self.id_of: dict[str, int] = {}

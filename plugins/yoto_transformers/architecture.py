@@ -31,10 +31,11 @@ class Transformers(Architecture):
     )
     revision: str = setting("", "a branch, tag or commit on the hub; a job stores the commit, or a folder's hash")
     folder: str = setting("", "where a local model is; a job stores it")
+    tokenizer: str = setting("", "the candidate that revision and folder pin too; a job stores it")
 
     exporter = "fine-tuned"
     takes_shape = False
-    local_settings = ("folder",)
+    local_settings = ("folder", "tokenizer")
 
     def __attrs_post_init__(self) -> None:
         if not self.name:
@@ -68,7 +69,8 @@ class Transformers(Architecture):
         if dtype == "auto":
             dtype = "float32" if 4 * weights <= hardware.memory / 3 else "bfloat16"
         folder = str(source.folder) if source.is_local else ""
-        return evolve(self, lora=lora, frozen_dtype=dtype, revision=source.revision, folder=folder)
+        pinned = evolve(self, revision=source.revision, folder=folder, tokenizer=f"hf:{self.name}")
+        return evolve(pinned, lora=lora, frozen_dtype=dtype)
 
     def defaults(self, hardware: Hardware) -> Mapping[str, Any]:
         width, _ = self._outline()

@@ -1,7 +1,7 @@
 """Between a number and the one scaled float that the model sees."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Context, Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -28,6 +28,9 @@ class XVal(NumberTokenizer):
 
     def traits(self) -> Traits:
         return {"family": "xval"}
+
+    def effective_settings(self) -> Mapping[str, str]:
+        return {"scale": "linear" if self._linear else "log"}
 
     def number_tokens(self) -> Iterable[str]:
         return [_TOKEN]

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from yoto_core.interfaces.numerals import Number, split_numbers
 from yoto_core.interfaces.portable import Portable
@@ -77,6 +79,16 @@ class Tokenizer(Stateful, ABC):
     own_positions: bool = False
     # True if it defines `loss`.
     own_loss: bool = False
+    # True if an answer's tokens depend on its prompt. That is the last text that it encoded before the answer.
+    answers_follow_prompts: bool = False
+
+    def take_context(self, own_settings: Mapping[str, Any], backbone: Mapping[str, Any]) -> None:
+        """Called by `create`.
+
+        Args:
+            own_settings: those of its settings that stand in its name, and not in the table that it shares.
+            backbone: the `backbone` settings of the job, such as the revision of a pretrained model.
+        """
 
     def fit(self, texts: Iterable[str]) -> None:
         """Learn from the training text, or get ready for `self.profile`.
@@ -106,6 +118,11 @@ class Tokenizer(Stateful, ABC):
     def traits(self) -> Traits:
         """Design choices, such as chunk size. Candidates with like traits are expected to score alike."""
         return {}
+
+    def effective_settings(self) -> Mapping[str, Any]:
+        """After `fit`, its settings with any `auto` resolved. Of variants that agree in them, only one is trained."""
+        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        return {field.name: getattr(self, field.name) for field in fields if field.init}
 
     def notes(self) -> list[str]:
         """Warnings from `fit`, shown before training. Each goes on from the candidate's name: "has 900 tokens"."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from yoto_core.errors import InputError, YotoError, describe
+from yoto_core.interfaces.tokenizer import Tokenizer
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.names import own_settings, plugin_name
 from yoto_core.plugins.registry import pass_on_interrupt, registry
@@ -28,9 +29,13 @@ def create(kind: Kind, name: str, tables: Mapping[str, Mapping[str, Any]] | None
     bare, own = (plugin_name(name), own_settings(name)) if kind == "tokenizer" else (name, {})
     after_prefix = [bare.removeprefix(installed.name)] if installed.name.endswith(":") else []
     table = table_name(name, kind)
-    values = {**(tables or {}).get(table, {}), **own}
+    tables = tables or {}
+    values = {**tables.get(table, {}), **own}
     try:
-        return build(installed.factory(), table, values, *after_prefix, **installed.plugin.arguments)
+        instance = build(installed.factory(), table, values, *after_prefix, **installed.plugin.arguments)
+        if isinstance(instance, Tokenizer):
+            instance.take_context(own, tables.get("backbone", {}))
+        return instance
     except YotoError:
         raise
     except Exception as error:

@@ -5,22 +5,38 @@ from typing import Any
 
 from yoto_core.errors import InputError
 
-# After a `+` they belong to the number format in a name such as `hf:gpt2+xval:scale=log`, which its plugin builds.
-_SETTINGS = re.compile(r"([^+]+?):([a-z_][a-z0-9_]* *=[^:/\\]*(?::[a-z_][a-z0-9_]* *=[^:/\\]*)*)")
+_FIRST_SETTING = re.compile(r":[a-z_][a-z0-9_]* *=")
+_NEXT_SETTING = re.compile(r"[:,] *(?=\w+ *=)")
 
 
 def plugin_name(name: str) -> str:
-    """The name without its settings: `xval` for `xval:scale=log`, and `bpe:512` for `bpe:512:sample_bytes=9`."""
-    match = _SETTINGS.fullmatch(name)
-    return match[1] if match else name
+    """The name without its settings: `xval` for `xval:scale=log`, and `bpe:512` for `bpe:512:sample_bytes=9`.
+
+    Settings after a `+` stay, as in `hf:gpt2+xval:scale=log`: they are the number format's.
+    """
+    match = _FIRST_SETTING.search(name, 1)
+    if not match:
+        return name
+    bare, settings = name[: match.start()], name[match.start() :]
+    # `hf:lr=3/best` and `hf:runs/a:lr=3/best` are paths, but the slash of `bpe:512:custom:pattern=a/b` is in a value.
+    is_path = "/" in settings and (":" not in bare or "/" in bare)
+    return name if "+" in bare or is_path else bare
+
+
+def without_settings(name: str) -> str:
+    """The name without its settings or those of its number format."""
+    return "+".join(map(plugin_name, plugin_name(name).split("+")))
 
 
 def own_settings(name: str) -> dict[str, Any]:
     """The settings at the end of a name. Colons or commas part them."""
     settings: dict[str, Any] = {}
     written = name.removeprefix(plugin_name(name))
-    for assignment in re.split(r"[:,] *(?=\w+ *=)", written)[1:]:
-        key, _, value = (part.strip() for part in assignment.partition("="))
+    for assignment in _NEXT_SETTING.split(written)[1:]:
+        key, _, value = assignment.partition("=")
+        # A pattern may start with a space, so spaces go only in `scale = log`.
+        if key.endswith(" "):
+            key, value = key.strip(), value.strip()
         if key in settings:
             raise InputError(f"{name!r} sets {key} twice")
         settings[key] = _read(value)

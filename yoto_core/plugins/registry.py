@@ -15,7 +15,7 @@ from attrs import evolve, frozen
 from yoto_core.errors import InputError, describe, unknown
 from yoto_core.plugins import hooks
 from yoto_core.plugins.hooks import Kind, Plugin
-from yoto_core.plugins.names import plugin_name
+from yoto_core.plugins.names import plugin_name, without_settings
 from yoto_core.plugins.size_ranges import with_ranges_spelled_out
 
 DISABLE_VARIABLE = "YOTO_DISABLE"
@@ -57,7 +57,9 @@ class Registry:
         found = [installed for point in points for installed in self._load(point)]
         claims: dict[tuple[str, str], list[str]] = {}
         for each in found:
-            claims.setdefault((each.kind, each.name), []).extend([] if each.disabled else [each.package])
+            packages = claims.setdefault((each.kind, each.name), [])
+            if not each.disabled:
+                packages.append(each.package)
         marked = (_mark_conflict(each, claims[each.kind, each.name]) for each in found)
         self.installed = sorted(marked, key=lambda installed: installed.kind)
 
@@ -139,9 +141,25 @@ class Registry:
         """Tokenizer names, each once, from names, globs and `@sets`. `!PATTERN` takes some out again."""
         names: list[str] = []
         for pattern in with_ranges_spelled_out(patterns):
-            matches = self._matching(pattern.removeprefix("!"))
-            names = [name for name in names if name not in matches] if pattern.startswith("!") else names + matches
+            if pattern.startswith("!"):
+                names = self._without(names, pattern.removeprefix("!"))
+            else:
+                names += self._matching(pattern)
         return list(dict.fromkeys(names))
+
+    def _without(self, names: list[str], pattern: str) -> list[str]:
+        """A glob is held against the names at hand, so it also finds those that no plugin lists, such as `bpe:512`."""
+        if _is_glob(plugin_name(pattern)):
+            kept = [
+                name
+                for name in names
+                if not (fnmatchcase(name, pattern) or fnmatchcase(without_settings(name), pattern))
+            ]
+            if kept != names:
+                return kept
+        # This also refuses a pattern that could match nothing.
+        listed = self._matching(pattern)
+        return [name for name in names if name not in listed]
 
     def _matching(self, pattern: str) -> list[str]:
         bare, plugins = plugin_name(pattern), [each for each in self._tokenizers() if not each.name.endswith(":")]
@@ -149,7 +167,7 @@ class Registry:
             matches = [each.name for each in plugins if bare[1:] in each.sets]
             if not matches:
                 raise unknown("set of tokenizers", bare, {f"@{name}" for each in plugins for name in each.sets})
-        elif ":" in bare or not set(bare) & set("*?[") or bare in self.names("tokenizer"):
+        elif ":" in bare or not _is_glob(bare) or bare in self.names("tokenizer"):
             self.find("tokenizer", pattern)
             return [pattern]
         else:
@@ -157,6 +175,10 @@ class Registry:
             if not matches:
                 raise InputError(self._unknown_tokenizer(bare))
         return [name + pattern.removeprefix(bare) for name in matches]
+
+
+def _is_glob(pattern: str) -> bool:
+    return any(mark in pattern for mark in "*?[")
 
 
 def pass_on_interrupt(error: BaseException) -> None:
