@@ -9,7 +9,7 @@ from torch import nn
 
 import yoto_core
 from helpers import tiny, vocabulary_for
-from yoto_core import Example, Profile, Shape, create, prepare, tokenize
+from yoto_core import Example, InputError, Profile, Shape, create, prepare, tokenize
 from yoto_core.data.loader import Loader
 from yoto_core.data.packing import pack
 from yoto_core.data.rows import encode
@@ -38,6 +38,7 @@ def model_for(vocabulary, positions="rotary"):
         ("1digit-reverse-coupled", "653+49=", "702", "2 3 4 1 2 3 1 2 3 4"),
         ("1digit-reverse-answer-coupled", "653+49=", "702", "4 3 2 1 3 2 1 2 3 4"),
         ("1digit-pad-coupled", "99+1=", "100", "4 3 2 1 4 3 2 1 4 3 2"),
+        ("position-coupling", "653+49=", "702", "4 3 2 1 4 3 2 1 2 3 4 5"),
         ("1digit-length-coupled", "99+1=", "100", "1 3 2 1 1 2 1 1 4 3 2"),
         ("2digit-reverse-coupled", "653+49=", "702", "2 3 1 2 1 2 3"),
         ("1digit-reverse-coupled", "1.25+13.5=", "14.75", "2 3 4 5 1 3 4 5 6 1 2 3 4 5 6"),
@@ -152,3 +153,20 @@ def test_a_run_with_them_predicts_afterwards():
     result = yoto_core.run("run", tiny(**settings))
     assert all(result[name].score is not None and result[name].rows for name in names)
     assert len(yoto_core.predict("run", ["1+2", "34+5"], names[0])) == 2
+
+
+def test_the_authors_coupling_pads_each_row_to_its_own_operands():
+    tokenizer = prepare(create("tokenizer", "position-coupling"), LONGER)
+    vocabulary = Vocabulary({"position-coupling": tokenizer})
+    for randoms in (None, [Random(seed) for seed in range(3)]):
+        rows = encode(vocabulary.candidates[0], SUMS, randoms)
+        written = [vocabulary.spell(rows.take(np.array([row])).ids[1:-1].tolist()) for row in range(3)]
+        assert list(map("".join, written)) == ["653+049=2070", "7+8=51", "0012+3456=86430"]
+    assert tokenizer.for_answers().decode(list("2070")) == "702"
+
+
+def test_the_authors_coupling_is_published_but_outside_globs():
+    assert "position-coupling" in tokenize("1", ["@published"])
+    assert "position-coupling" not in tokenize("1", ["*"])
+    with pytest.raises(InputError, match="cannot go on top"):
+        prepare(create("tokenizer", "bpe:300+position-coupling"), LONGER)

@@ -12,6 +12,15 @@ def yoto_plugins() -> Iterator[Plugin]:
         sets = ("published",) if design.name in PUBLISHED else ()
         factory = "yoto_digits.tokenizer:Digits"
         yield Plugin("tokenizer", design.name, design.summary, factory, {"design": design}, sets=sets)
+    # It pads by the row, so it is no point of the design space that globs select, and goes on no text tokenizer.
+    yield Plugin(
+        "tokenizer",
+        "position-coupling",
+        "the authors' form: operands padded to the longer, and the reversed answer to one digit more",
+        "yoto_digits.padded_coupling:PaddedCoupling",
+        for_numbers=False,
+        sets=("published",),
+    )
 
 
 @hookimpl

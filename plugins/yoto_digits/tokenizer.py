@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from yoto_core import Chunks, Number, NumberTokenizer, Portable, Tokenizer, Traits
 from yoto_digits import spelling
@@ -52,15 +52,18 @@ class Digits(NumberTokenizer):
         def choice(*words: str) -> str:
             return next((word for word in words if word in formats), "none")
 
-        return {
+        traits: dict[str, str | int] = {
             "chunk": self.chunk,
             "format": "-".join(formats) or "plain",
             "order": choice("ltr", "reverse", "reverse-answer"),
             "length": choice("pad", "length"),
             "place": choice("hints", "abacus"),
-            **({"positions": "coupled"} if self.own_positions else {}),
-            **({"loss": "ntl"} if self.own_loss else {}),
         }
+        if self.own_positions:
+            traits["positions"] = "coupled"
+        if self.own_loss:
+            traits["loss"] = "ntl"
+        return traits
 
     def _chunks_in(self, digits: int) -> int:
         return -(-digits // self.chunk)
@@ -74,17 +77,17 @@ class Digits(NumberTokenizer):
             return 0
         return self._chunks_in(self.profile.integer_digits) - self._chunks_in(self.profile.trained_integer_digits)
 
-    def _variant(self, offset: int, in_answer: bool) -> "Digits":
-        variant = Digits(self.design, offset, in_answer)
+    def _variant(self, offset: int, in_answer: bool) -> Self:
+        variant = type(self)(self.design, offset, in_answer)
         variant.profile = self.profile
         return variant
 
     @cached_property
-    def _shifted(self) -> list["Digits"]:
+    def _shifted(self) -> list[Self]:
         return [self._variant(offset, self.in_answer) for offset in range(self._largest_offset + 1)]
 
     @cached_property
-    def _answers(self) -> "Digits":
+    def _answers(self) -> Self:
         return self._variant(self.offset, True) if "reverse-answer" in self.design.formats else self
 
     def for_training(self, random: Random) -> Tokenizer:

@@ -1,4 +1,8 @@
-"""xVal's embedding and regression head (Golkar et al. 2023)."""
+"""xVal's embedding and regression head (Golkar et al. 2023).
+
+The authors multiply the token's embedding by the value, and add a position embedding. With rotary positions nothing
+is added, and the first norm would take the value's size out again. So here it scales a direction that is added.
+"""
 
 import torch
 from torch import Tensor, nn
