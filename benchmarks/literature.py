@@ -15,7 +15,7 @@ import yoto_core
 from yoto_core.jobs.devices import device_for, device_name
 
 RESULTS = Path(__file__).parent / "results" / "literature"
-# The preset is named so that a card trains the same models as a CPU.
+# The preset is named so that a GPU trains the same models as a CPU.
 COMMON = {"preset": "cpu", "seed": 0, "seeds": 2, "train.precision": "fp32", "eval.times": 4, "eval.keep_best": False}
 
 
@@ -29,8 +29,9 @@ def sums(path):
         for limit, count in ((10, 100), (100, 900), (1000, 9000)):
             while counts[limit] < count:
                 pair = random.randrange(limit), random.randrange(limit)
-                counts[limit] += pair not in pairs
-                pairs[pair] = None
+                if pair not in pairs:
+                    counts[limit] += 1
+                    pairs[pair] = None
         lines = [f"{first}+{second}={first + second}" for first, second in pairs]
     random.shuffle(lines)
     return lines
@@ -54,6 +55,7 @@ def length(_):
     for positions, word, rate in (("learned", "coupled", slow), ("none", "abacus", {}), ("rotary", "coupled", {})):
         names = [f"1digit-reverse-{word}", "1digit-reverse"]
         yield positions, task | rate | {"model.positions": positions, "tokenizers": names}
+    yield "padded", task | slow | {"model.positions": "learned", "model.heads": 2, "tokenizers": ["position-coupling"]}
 
 
 def one_token(_):
@@ -83,7 +85,7 @@ def measured(settings, device, jobs):
 @click.command(help=__doc__)
 @click.argument("experiments", nargs=-1, type=click.Choice(list(EXPERIMENTS)))
 @click.option("--device", default="cpu", show_default=True)
-@click.option("--jobs", type=int, help="Models at once. By default, all the free cores or cards.")
+@click.option("--jobs", type=int, help="Models at once. By default, all the free cores or GPUs.")
 @click.option("--lee", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="train_3digit_10000.txt.")
 @click.option("--only", multiple=True, help="Only the sweep of this label, such as learned.")
 @click.option("--set", "changes", multiple=True, metavar="NAME=JSON", help="A setting for every sweep: seeds=5.")
