@@ -5,6 +5,7 @@ Operators and signs share the slot below the lowest digit, so the token that is 
 digit always stands one slot below that digit's operands. Exponents, and then the rest of any text, lie above.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -74,7 +75,8 @@ def _part_slots(coupling: Coupling, part: str, run: Kinds, sizes: tuple[int, int
         above = coupling.exponent_slot + coupling.exponent
         yield from [coupling.mark, *range(above + 1, above + len(run))]
         return
-    base, step = coupling.exponent_slot if part == "exponent" else 0, 1 if reverse else -1
+    base = coupling.exponent_slot if part == "exponent" else 0
+    step = 1 if reverse else -1
     slot = (-sizes[1] or 1) if reverse else sizes[0]
     for kind in run:
         if kind in (_DIGITS, "."):
@@ -83,7 +85,8 @@ def _part_slots(coupling: Coupling, part: str, run: Kinds, sizes: tuple[int, int
             slot += step
             continue
         if kind.startswith("<") and not reverse:
-            slot = -(-int(kind.strip("<eln>")) // coupling.chunk)
+            # A length token, such as `<len7>` or `<elen2>`.
+            slot = math.ceil(int(kind.strip("<eln>")) / coupling.chunk)
         yield base if kind == "e" else coupling.mark
 
 

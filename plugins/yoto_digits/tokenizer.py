@@ -1,6 +1,7 @@
 """One tokenizer class for every design: it fits a spelling to the task's data."""
 
 import inspect
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
@@ -66,7 +67,7 @@ class Digits(NumberTokenizer):
         return traits
 
     def _chunks_in(self, digits: int) -> int:
-        return -(-digits // self.chunk)
+        return math.ceil(digits / self.chunk)
 
     def _width(self, digits: int) -> int:
         return self._chunks_in(digits) * self.chunk

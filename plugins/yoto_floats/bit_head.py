@@ -20,7 +20,7 @@ class BitHead(ValueHead):
         super().__init__()
         self.reciprocal = reciprocal
         self.register_buffer("shifts", torch.arange(8), persistent=False)
-        self.write = nn.Linear(_BITS * (1 + reciprocal), width, bias=False)
+        self.write = nn.Linear(2 * _BITS if reciprocal else _BITS, width, bias=False)
         self.read = nn.Linear(width, _BITS)
 
     def _bits(self, octets: Tensor) -> Tensor:

@@ -64,8 +64,12 @@ class _Positional(NumberTokenizer):
 
     def number_tokens(self) -> Iterator[str]:
         first = self._first_chunk
-        yield from (f"-{value}" for value in range(10 ** (first - 1), 10**first)) if self.balanced else "+-"
-        for size in (first, self.chunk) if self.digits > first else (first,):
+        if self.balanced:
+            yield from (f"-{value}" for value in range(10 ** (first - 1), 10**first))
+        else:
+            yield from "+-"
+        sizes = [first, self.chunk] if self.digits > first else [first]
+        for size in sizes:
             yield from (str(value).zfill(size) for value in range(10**size))
         yield from (f"E{exponent}" for exponent in (0, *_exponents(self.profile, self.digits)))
 

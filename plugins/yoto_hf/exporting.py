@@ -81,7 +81,7 @@ class ForTransformers(Exporter):
         portable = trained.tokenizer.portable()
         if portable and portable.source and not isinstance(trained.tokenizer, NumberTokenizer):
             raise InputError(f"{trained.name} gives Portable(source=...), which is for a NumberTokenizer only")
-        converted = portable and model_files.convert(trained, portable, self.special_tokens)
+        converted = model_files.convert(trained, portable, self.special_tokens) if portable else None
         if portable and converted:
             return self._export(trained, portable, converted, out)
         cause = _why_not_transformers(trained, portable)

@@ -36,9 +36,11 @@ class CausalLM(Backbone):
         if not isinstance(self.position_limit, int) or self.position_limit < 1:
             self.position_limit = None
         self.activations_per_token = 10 * self.width * getattr(config, "num_hidden_layers", 1)
-        # A mask of ours replaces the model's own, and with it any window. So a longer lane is taken apart.
+        # A mask of ours replaces the model's own, and with it any window. So a longer sequence is taken apart.
         windows = (getattr(config, each, None) for each in _WINDOWS)
-        self._longest_lane = min((each for each in windows if isinstance(each, int) and each > 0), default=torch.inf)
+        self._longest_sequence = min(
+            (each for each in windows if isinstance(each, int) and each > 0), default=torch.inf
+        )
         arguments = inspect.signature(model.forward).parameters
         self.takes_positions = "position_ids" in arguments
         self.cache_argument = next((each for each in _CACHE_ARGUMENTS if each in arguments), "")
@@ -73,13 +75,15 @@ class CausalLM(Backbone):
         if not self.packs_rows:
             # With no mask at all, transformers would take a jump in the position ids for a new row.
             return self.call(x, layout.positions, torch.ones_like(layout.rows))[0]
-        if x.shape[1] <= self._longest_lane:
+        if x.shape[1] <= self._longest_sequence:
             return self.call(x, layout.positions, layout.mask())[0]
         real = (layout.rows >= 0).nonzero(as_tuple=True)
-        starts = (layout.rows != F.pad(layout.rows, (1, -1), value=-1))[real]
-        lane = starts.cumsum(0) - 1
-        apart = lane, real[1] - real[1][starts][lane]
-        size = int(lane[-1]) + 1, int(apart[1].max()) + 1
+        starts_row = (layout.rows != F.pad(layout.rows, (1, -1), value=-1))[real]
+        row = starts_row.cumsum(0) - 1
+        slots = real[1]
+        slot_in_row = slots - slots[starts_row][row]
+        apart = row, slot_in_row
+        size = int(row[-1]) + 1, int(slot_in_row.max()) + 1
         own_x, positions = (
             each.new_zeros(*size, *each.shape[2:]).index_put(apart, each[real]) for each in (x, layout.positions)
         )
@@ -90,8 +94,8 @@ class CausalLM(Backbone):
             return super().prefill(x, layout, most_tokens)
         # transformers wants the padding on the left.
         real = layout.rows >= 0
-        lanes = torch.arange(len(x), device=x.device)[:, None]
-        at = lanes, (torch.arange(x.shape[1], device=x.device) + real.sum(1, keepdim=True)) % x.shape[1]
+        sequences = torch.arange(len(x), device=x.device)[:, None]
+        at = sequences, (torch.arange(x.shape[1], device=x.device) + real.sum(1, keepdim=True)) % x.shape[1]
         mask = real[at].long()
         states, output = self.call(x[at], layout.positions[at], mask, use_cache=True)
         cache = next(each for each in output.values() if isinstance(each, Cache))
@@ -138,7 +142,7 @@ class CausalLM(Backbone):
             elif each.ndim == 2 and id(each) not in looked_up:
                 weights += each.numel()
         attends = getattr(config, "num_attention_heads", 0) > 0
-        counted = FlopRates(0, 4 * self.width * getattr(config, "num_hidden_layers", 1) * attends)
+        counted = FlopRates(0, 4 * self.width * getattr(config, "num_hidden_layers", 1) if attends else 0)
         with quietly(), suppress(Exception):
             counted = super().flop_rates()
         return counted._replace(token=max(counted.token, 2 * weights))

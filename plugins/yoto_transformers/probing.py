@@ -45,7 +45,8 @@ def probed(model: Any, source: ModelFiles, pretrained: bool) -> CausalLM:
     if not probe.is_causal():
         raise InputError(f"{source.name} is not a causal language model: a token's state depends on later tokens")
     alone = probe.alone(x)
-    for backbone.masks_cached_steps in (True, False):
+    for masks in (True, False):
+        backbone.masks_cached_steps = masks
         if _holds(lambda: probe.decodes_to(alone)):
             break
     else:
@@ -86,7 +87,8 @@ class _Probe:
         with head.register_forward_hook(lambda *_: given.expand(1, 1, -1).clone()):
             _, output = backbone.call(self._x[:1, :1], self._positions[:1, :1], None)
         small, huge, twice = output.logits.flatten().tolist()
-        backbone.logit_factor, backbone.logit_cap = small * 2**10, huge if huge == twice else 0.0
+        backbone.logit_factor = small * 2**10
+        backbone.logit_cap = huge if huge == twice else 0.0
 
     def gives(self, expected: Tensor) -> bool:
         backbone, tables = self._backbone, self._backbone.tables
@@ -116,11 +118,11 @@ class _Probe:
         return all(_near(*pair, self._rounding) for pair in pairs)
 
     def packs_to(self, alone: Tensor) -> bool:
-        """Both rows in one lane give what they give alone, and the second does not move when the first changes."""
+        """Both rows in one sequence give what they give alone, and the second does not move when the first changes."""
 
-        def lane(both: Tensor) -> Tensor:
+        def packed(both: Tensor) -> Tensor:
             return torch.cat([row[:length] for row, length in zip(both, _LENGTHS)])[None]
 
-        layout, first = Layout(lane(self._positions), lane(self._rows)), _LENGTHS[0]
-        states, other = (self._backbone(lane(each), layout) for each in (self._x, self._x[[1, 1]]))
-        return _near(states, lane(alone), self._rounding) and _near(other[:, first:], states[:, first:], self._noise)
+        layout, first = Layout(packed(self._positions), packed(self._rows)), _LENGTHS[0]
+        states, other = (self._backbone(packed(each), layout) for each in (self._x, self._x[[1, 1]]))
+        return _near(states, packed(alone), self._rounding) and _near(other[:, first:], states[:, first:], self._noise)

@@ -14,7 +14,7 @@ from yoto_transformers.source import ModelFiles
 
 
 class Tables:
-    """Takes both tables out of `model`, so that they are not trained, saved or moved to a card."""
+    """Takes both tables out of `model`, so that they are not trained, saved or moved to a GPU."""
 
     def __init__(self, model: Any, source: ModelFiles) -> None:
         self.source, self._model = source, model
@@ -70,7 +70,7 @@ class Tables:
         # A lone byte is no text that a tokenizer could read.
         with suppress(UnicodeError):
             pieces = pieces or self._tokenizer.encode(token.encode().decode())
-        if len(pieces) > 1 and pieces[0] == " " != token[0]:
+        if len(pieces) > 1 and pieces[0] == " " and token[0] != " ":
             # The tokenizer marks the start of a text with a space.
             del pieces[0]
         return [self.id_of[each] for each in pieces if self.id_of[each] < len(self.output)] or [self.start_id]

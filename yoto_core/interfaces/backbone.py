@@ -14,18 +14,18 @@ EMBEDDING_SCALE = 0.2
 
 
 class Layout(NamedTuple):
-    """Where the rows lie in a batch of [lanes, slots]. A lane holds one row, or several if they are packed.
+    """Where the rows lie in a batch of [sequences, slots]. A sequence holds one row, or several if they are packed.
 
     Attributes:
         positions: each slot's position id. It starts at 0 in each row.
-        rows: the row that each slot belongs to, or -1 for the filler that ends a lane.
+        rows: the row that each slot belongs to, or -1 for the padding that ends a sequence.
     """
 
     positions: Tensor
     rows: Tensor
 
     def mask(self) -> Tensor:
-        """[lanes, 1, slots, slots]: true where a token may attend, which is to its own row up to itself."""
+        """[sequences, 1, slots, slots]: true where a token may attend, which is to its own row up to itself."""
         return (self.rows[:, :, None] == self.rows[:, None, :]).tril()[:, None]
 
 
@@ -75,7 +75,7 @@ class Backbone(nn.Module, ABC):
                 return self.gru(x)[0]
     """
 
-    # True if `forward` keeps the rows of one lane apart. Otherwise a lane is one row, padded on the right.
+    # True if `forward` keeps the rows of one sequence apart. Otherwise a sequence is one row, padded on the right.
     packs_rows = False
     # True if a step never reads a value from the device, so that CUDA can replay it as a graph.
     capturable = False
@@ -94,14 +94,14 @@ class Backbone(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        """[lanes, slots, width] to the same, after the last norm. No state may depend on a later token."""
+        """[sequences, slots, width] to the same, after the last norm. No state may depend on a later token."""
 
     def states_at(self, x: Tensor, layout: Layout, slots: Tensor) -> Tensor:
-        """[len(slots), width]: the states of these slots, counted lane after lane."""
+        """[len(slots), width]: the states of these slots, counted sequence after sequence."""
         return self(x, layout).flatten(0, 1).index_select(0, slots)
 
     def prefill(self, x: Tensor, layout: Layout, most_tokens: int) -> tuple[Tensor, Decoder]:
-        """Read one prompt a lane. Gives each one's last state, and a decoder for up to `most_tokens` more."""
+        """Read one prompt a sequence. Gives each one's last state, and a decoder for up to `most_tokens` more."""
         decoder = _Rereading(self, x, layout, most_tokens)
         return decoder.last_states(), decoder
 
@@ -138,7 +138,7 @@ class Backbone(nn.Module, ABC):
         return FlopRates(round(token) or 2 * weights, max(0, round(pair)))
 
     def compile_blocks(self) -> None:
-        """Called for `train.compile`. Lanes and slots vary from step to step."""
+        """Called for `train.compile`. Sequences and slots vary from step to step."""
         self.compile(dynamic=True)
 
     def export(self, embedding: Tensor, lm_head: Tensor) -> Exported | None:

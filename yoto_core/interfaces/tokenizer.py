@@ -121,7 +121,8 @@ class Tokenizer(Stateful, ABC):
 
     def effective_settings(self) -> Mapping[str, Any]:
         """After `fit`, its settings with any `auto` resolved. Of variants that agree in them, only one is trained."""
-        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        own_class: type = type(self)
+        fields = attrs.fields(own_class) if attrs.has(own_class) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
     def notes(self) -> list[str]:

@@ -8,11 +8,11 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # Up to this many slots, two plain products are faster on a CPU than its fused kernel.
-_SHORT_LANE = {torch.bfloat16: 144, torch.float32: 48}
+_SHORT_SEQUENCE = {torch.bfloat16: 144, torch.float32: 48}
 
 
 def attention_kernels() -> AbstractContextManager[None]:
-    """All but cuDNN's, which torch prefers on recent cards, and which plans anew for each shape."""
+    """All but cuDNN's, which torch prefers on recent GPUs, and which plans anew for each shape."""
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
@@ -28,7 +28,7 @@ def attention_bias(visible: Tensor) -> Tensor:
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-    """On [lanes, slots, heads, head_width], with a bias of [lanes or 1, 1, query slots, key slots]."""
+    """On [sequences, slots, heads, head_width], with a bias of [sequences or 1, 1, query slots, key slots]."""
     query, key, value = (each.transpose(1, 2) for each in (query, key, value))
     repeats = query.shape[1] // key.shape[1]
     if repeats > 1:
@@ -36,7 +36,7 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor
         key, value = key.repeat_interleave(repeats, 1), value.repeat_interleave(repeats, 1)
     if not query.is_cpu:
         mixed = F.scaled_dot_product_attention(query, key, value, bias)
-    elif query.shape[2] <= _SHORT_LANE[query.dtype]:
+    elif query.shape[2] <= _SHORT_SEQUENCE[query.dtype]:
         mixed = torch.add(bias, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
     else:
         # In bf16 the CPU's fused kernel is ten times slower.
@@ -74,7 +74,7 @@ class KVCache:
     def advance(self) -> None:
         """Make room for one more token in each row."""
         device = self.lengths.device
-        # A card keeps one shape for the whole answer. A CPU is better off without the empty slots.
+        # A GPU keeps one shape for the whole answer. A CPU is better off without the empty slots.
         self._used = self._used + 1 if device.type == "cpu" else self._slots
         self._newest = torch.arange(len(self.lengths), device=device), self.lengths
         self._bias = attention_bias(torch.arange(self._used, device=device) <= self.lengths[:, None, None, None])

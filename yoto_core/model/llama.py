@@ -15,7 +15,7 @@ NORM_EPSILON = 1e-12
 ROPE_BASE = 10_000.0
 LEARNED_POSITIONS = 2048
 
-# Mixes queries, keys and values of [lanes, slots, heads, head_width], and gives [tokens, width].
+# Mixes queries, keys and values of [sequences, slots, heads, head_width], and gives [tokens, width].
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
@@ -149,7 +149,7 @@ class Llama(Backbone):
                 arguments = x, rotation, bias, wanted if block is self.layers[-1] else None
                 for each in arguments:
                     if compiled and each is not None:
-                        # Compiled once for any count of lanes or targets.
+                        # Compiled once for any count of sequences or targets.
                         torch._dynamo.maybe_mark_dynamic(each, 0)
                 x = (_compiled_block() if compiled else _run_block)(block, *arguments)
         return self.norm(x)

@@ -13,8 +13,12 @@ def _bytes(_: click.Context, __: click.Parameter, text: str | None) -> int | Non
     if text is None:
         return None
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i)?)?b?", text.strip().lower())
-    size = match and float(match[1]) * (1024 if match[3] else 1000) ** _PREFIXES.index(match[2] or " ")
-    if not size or not 1_000 <= size <= 1e12:
+    size = 0.0
+    if match:
+        number, prefix, binary = match.groups()
+        base = 1024 if binary else 1000
+        size = float(number) * base ** _PREFIXES.index(prefix or " ")
+    if not 1_000 <= size <= 1e12:
         raise click.BadParameter(f"write a size from 1kB to 1TB, such as 500MB, not {text!r}")
     return round(size)
 

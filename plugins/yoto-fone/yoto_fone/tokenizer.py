@@ -20,7 +20,8 @@ class Fone(NumberTokenizer):
         profile = self.profile
         # The lengths of the sign, the mantissa, the exponent's sign and the exponent.
         self._fields = [1, profile.integer_digits + profile.fraction_digits]
-        self._fields += [1, profile.exponent_digits] if profile.exponent_digits else []
+        if profile.exponent_digits:
+            self._fields += [1, profile.exponent_digits]
         self.value_size = sum(self._fields)
 
     def traits(self) -> Traits:
@@ -39,7 +40,10 @@ class Fone(NumberTokenizer):
         digits = _MINUS if number.negative else _PLUS
         digits += number.integer.zfill(profile.integer_digits) + number.fraction.ljust(profile.fraction_digits, "0")
         if profile.exponent_digits or exponent is not None:
-            digits += _NO_EXPONENT if exponent is None else _MINUS if exponent < 0 else _PLUS
+            if exponent is None:
+                digits += _NO_EXPONENT
+            else:
+                digits += _MINUS if exponent < 0 else _PLUS
             digits += str(abs(exponent or 0)).zfill(profile.exponent_digits)
         if len(digits) != self.value_size:
             raise ValueError(f"{number} has more digits than any number in the data")
