@@ -77,7 +77,7 @@ def _with_task_inputs(config: Config) -> Config:
     values |= {key: as_files(values[key], key) for key in _path_keys(config) if key in values}
     trained = config.train.batch_size * max(config.train.steps, config.train.alone_steps)
     for key, field in fields.items():
-        if field.metadata.get("covers_training") or key == "sample_rows":
+        if field.metadata.get("covers_training"):
             values.setdefault(key, max(field.default, trained))
     return evolve(config, plugins={**config.plugins, table: values})
 
