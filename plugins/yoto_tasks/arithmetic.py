@@ -153,7 +153,7 @@ class Division(_Arithmetic):
 
 
 @define
-class Comparison(_Arithmetic):
+class Maximum(_Arithmetic):
     numbers: str = setting("decimal", "the kind of operand", choices=_KINDS)
 
     operation = "comparison"

@@ -26,7 +26,7 @@ from yoto_core import (
 from yoto_tasks.corpus import storage
 from yoto_tasks.corpus.cutting import cut_between_words
 from yoto_tasks.corpus.documents import DocumentReader
-from yoto_tasks.corpus.sampling import Sampler
+from yoto_tasks.corpus.sampling import Reservoir
 from yoto_tasks.corpus.separating import apart_from, separate
 from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, Indices, hold_out, split, unit_blocks, units
 from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans, Table
@@ -107,7 +107,7 @@ class Text(FileTask):
             return max(enough_to_score, shares.get(group, _SMALLEST_SHARE) * self.sample_rows)
 
         reader = DocumentReader(self.field, self.group, self.rows_key)
-        sampler = Sampler(seed, self.span, 0 if shares else self.sample_rows)
+        sampler = Reservoir(seed, self.span, 0 if shares else self.sample_rows)
         return Stream(reader, sampler, self.format, floor)
 
     def _sample(self, stream: Stream, key: str | None) -> Sample:

@@ -17,7 +17,7 @@ _BYTES_IN_MEMORY = 64_000_000
 _PRIORITY, _DOCUMENT, _STRATUM, _OFFSET, _SIZE, _OPENS = range(6)
 
 
-class Sampler:
+class Reservoir:
     """Keeps `pooled_rows` spans' worth of the pooled strata, and of each stratum at least its own floor."""
 
     def __init__(self, seed: int, span: int, pooled_rows: float) -> None:

@@ -9,7 +9,7 @@ from attrs import Factory, define
 from yoto_core import InputError, InspectedExample
 from yoto_tasks.corpus.cutting import pieces
 from yoto_tasks.corpus.documents import Document, DocumentReader, NoDocuments
-from yoto_tasks.corpus.sampling import Sampler
+from yoto_tasks.corpus.sampling import Reservoir
 from yoto_tasks.corpus.storage import Census
 from yoto_tasks.groups import UNNAMED, refuse_many_groups
 from yoto_tasks.reading.files import DataFile, UnreadableFile
@@ -29,7 +29,7 @@ _SKIPPED = {
 @define
 class Stream:
     reader: DocumentReader
-    sampler: Sampler
+    sampler: Reservoir
     format: str
     # From a split and a group, the spans that the sample keeps of it at least.
     floor: Callable[[str, str], float]

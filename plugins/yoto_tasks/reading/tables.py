@@ -15,7 +15,7 @@ _LONGEST_HEADER = 4_000
 _RARE = 0.1
 
 
-class Layout(NamedTuple):
+class Columns(NamedTuple):
     delimiter: str
     fields: Sequence[str]
     # The line of the header, or of the first row if there is none.
@@ -32,13 +32,13 @@ def cells_of(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def headers(file: DataFile) -> list[Layout]:
+def headers(file: DataFile) -> list[Columns]:
     """Every way to take one of the first lines as a header."""
     top: list[Line] = file.top[: MOST_TITLE_LINES + 1]
-    return [Layout(each, cells_of(text, each), number) for number, text in top for each in delimiters_of(file)]
+    return [Columns(each, cells_of(text, each), number) for number, text in top for each in delimiters_of(file)]
 
 
-def find_header(file: DataFile, wanted: Wanted) -> Layout | None:
+def find_header(file: DataFile, wanted: Wanted) -> Columns | None:
     return next((layout for layout in headers(file) if wanted(layout.fields)), None)
 
 
@@ -46,7 +46,7 @@ def widest_fields(file: DataFile) -> Sequence[str]:
     return max((layout.fields for layout in headers(file)), key=lambda fields: sum(map(bool, fields)), default=[])
 
 
-def table_rows(file: DataFile, layout: Layout) -> Records:
+def table_rows(file: DataFile, layout: Columns) -> Records:
     """A row that is cut short lacks its last fields."""
     delimiter, fields = layout.delimiter, layout.fields
     width = max(at for at, field in enumerate(fields, 1) if field)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from yoto_tasks.reading.files import DataFile, Line
-from yoto_tasks.reading.tables import MOST_TITLE_LINES, Layout, cells_of, delimiters_of
+from yoto_tasks.reading.tables import MOST_TITLE_LINES, Columns, cells_of, delimiters_of
 
 _TAG = r"<[^<>\s0-9][^<>\s]*>|\[/?[A-Z]{3,5}\]"
 _MARKS = [(r"\$\$?", r"\$\$?"), (r"\^", r"\$"), (r"\\[(\[]", r"\\[)\]]"), ('"', '"'), (f"{_TAG}|", _TAG)]
@@ -99,7 +99,7 @@ def alternating_rows(file: DataFile, first: int) -> Iterator[Row]:
         yield Row(number, question, answer)
 
 
-def headerless_layout(file: DataFile, certain: bool) -> Layout | None:
+def headerless_layout(file: DataFile, certain: bool) -> Columns | None:
     """A table whose first row is data, with its columns numbered from 1. Unless `certain`, that row must show it."""
     for delimiter in sorted(delimiters_of(file), key="\t;|,".index):
         rows = [(line.number, cells_of(line.text, delimiter)) for line in file.top]
@@ -117,7 +117,7 @@ def headerless_layout(file: DataFile, certain: bool) -> Layout | None:
         names = [str(column) for column in range(1, len(first) + 1)]
         # pandas numbers its columns from 0.
         if first == [str(column) for column in range(len(first))] and not rows[-1][1][0].isdigit():
-            return Layout(delimiter, names, number)
+            return Columns(delimiter, names, number)
         # `max(1,2)=2` is one problem, not two fields.
         if (
             not certain
@@ -126,5 +126,5 @@ def headerless_layout(file: DataFile, certain: bool) -> Layout | None:
         ):
             return None
         is_data = any(DIGIT.search(cell) for cell in first) and not all(map(_NAME.fullmatch, first))
-        return Layout(delimiter, names, number, has_header=False) if certain or is_data else None
+        return Columns(delimiter, names, number, has_header=False) if certain or is_data else None
     return None

@@ -20,7 +20,7 @@ from yoto_tasks.reading.records import (
     records,
     value_at,
 )
-from yoto_tasks.reading.tables import MOST_TITLE_LINES, Layout, find_header, table_rows, widest_fields
+from yoto_tasks.reading.tables import MOST_TITLE_LINES, Columns, find_header, table_rows, widest_fields
 from yoto_tasks.user_files import lines
 from yoto_tasks.user_files.fields import Ambiguous, FieldChooser, Fields, as_text, exchange, turns_of
 from yoto_tasks.user_files.lines import Row
@@ -127,7 +127,7 @@ class Reader:
             "set file.header=false; if it holds lines such as 1+2=3, file.format=lines; for a corpus, give --task text"
         )
 
-    def _table(self, layout: Layout) -> Iterator[Row]:
+    def _table(self, layout: Columns) -> Iterator[Row]:
         self._past_title(layout.line)
         self.delimiter = layout.delimiter
         if (fields := self._fields(layout.fields)) is None:
