@@ -35,6 +35,12 @@ def test_the_table_marks_numbers_and_loads_no_torch():
         assert part in said
 
 
+def test_a_terminal_that_lacks_a_character_still_gets_output(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    Path("a.txt").write_text("π+1=4\n", "utf-8")
+    assert "\\u03c0+<1>=" in finished([sys.executable, "-m", "yoto_cli", "inspect", "--data", "a.txt"]).stdout
+
+
 def test_too_little_data_is_still_shown():
     Path("en.txt").write_text("One\x1b[2J document.")
     Path("de.jsonl").write_text('{"text": "Eins."}\n{"text": "Zwei."}\n')

@@ -1,4 +1,6 @@
+import io
 import signal
+import sys
 
 from yoto_cli import interrupts
 
@@ -7,6 +9,9 @@ def run() -> None:
     """The `yoto` program. Ctrl-C is heard from before the commands are imported until the interpreter ends."""
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, interrupts.exit_at_once)
+    # The terminal's encoding may lack a character of the data, or of a message.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     from yoto_cli.main import main
 
     main(prog_name="yoto")

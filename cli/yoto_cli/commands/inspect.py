@@ -61,21 +61,24 @@ def _table(inspection: "Inspection") -> Table:
     if not any(each.prompt for each in examples):
         columns = {"document": [_shortened(each.answer) for each in examples]}
     else:
+        marks = "<{}>" if terminal.console().options.ascii_only else "‹{}›"
         columns = {
-            "prompt, with ‹numbers› marked": [_marked(each.prompt) for each in examples],
-            "answer": [_marked(each.answer) for each in examples],
+            f"prompt, with {marks.format('numbers')} marked": [_marked(each.prompt, marks) for each in examples],
+            "answer": [_marked(each.answer, marks) for each in examples],
         }
         if any(each.scored != each.answer for each in examples):
-            columns["scored"] = [_marked(each.scored) for each in examples]
+            columns["scored"] = [_marked(each.scored, marks) for each in examples]
     if any(each.group for each in examples):
         columns["group"] = [_shortened(each.group or "") for each in examples]
     return Table(list(columns), [list(row) for row in zip(*columns.values())], tuple(columns))
 
 
-def _marked(text: str) -> str:
+def _marked(text: str, marks: str) -> str:
     from yoto_core.interfaces.numerals import split_numbers
 
-    return _shortened("".join(piece if isinstance(piece, str) else f"‹{piece}›" for piece in split_numbers(text)))
+    return _shortened(
+        "".join(piece if isinstance(piece, str) else marks.format(piece) for piece in split_numbers(text))
+    )
 
 
 def _shortened(text: str) -> str:
