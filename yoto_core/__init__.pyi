@@ -42,6 +42,8 @@ from .interfaces.metric import BITS_PER_BYTE as BITS_PER_BYTE
 from .interfaces.metric import Metric as Metric
 from .interfaces.metric import within_tolerance as within_tolerance
 from .interfaces.notation import Notation as Notation
+from .interfaces.numerals import BEFORE_VERSION as BEFORE_VERSION
+from .interfaces.numerals import DATE_OR_TIME as DATE_OR_TIME
 from .interfaces.numerals import Number as Number
 from .interfaces.numerals import as_number as as_number
 from .interfaces.numerals import split_numbers as split_numbers
@@ -55,6 +57,7 @@ from .interfaces.selector import Indices as Indices
 from .interfaces.selector import Mask as Mask
 from .interfaces.selector import Outcomes as Outcomes
 from .interfaces.selector import Selector as Selector
+from .interfaces.shapes import cached_by_shape as cached_by_shape
 from .interfaces.state import State as State
 from .interfaces.task import Dataset as Dataset
 from .interfaces.task import Example as Example

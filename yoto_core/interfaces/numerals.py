@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 _YEAR, _MONTH, _DAY = "[12][0-9]{3}", "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
 _SHORT_DAY = f"(?:{_DAY}|[1-9])"
+# Exported tokenizers use these two patterns as well.
 # Narrow, since `2024-11-19` could also be a subtraction, and `12:30` a ratio.
-_DATE_OR_TIME = (
-    rf"(?=[0-9]+[-/:][0-9]+)(?:{_YEAR}(?:-{_MONTH}-|/{_MONTH}/){_DAY}|(?:{_DAY}-{_DAY}-|{_SHORT_DAY}/{_SHORT_DAY}/){_YEAR}"
+DATE_OR_TIME = (
+    rf"(?:{_YEAR}(?:-{_MONTH}-|/{_MONTH}/){_DAY}|(?:{_DAY}-{_DAY}-|{_SHORT_DAY}/{_SHORT_DAY}/){_YEAR}"
     r"|[0-9]{1,2}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?|(?:[01]?[0-9]|2[0-4]):[0-5][0-9](?!:[0-9]))(?![0-9]|\.[0-9])"
 )
-_BEFORE_VERSION = r"(?:(?<=[vV])(?<![A-Za-z][vV])|(?<=[vV]ersion ))"
+BEFORE_VERSION = r"(?:(?<=[vV])(?<![A-Za-z][vV])|(?<=[vV]ersion ))"
 # A minus after an operand is an operator: `5-3` holds 5 and 3.
 _NUMERAL = re.compile(
-    rf"(?=[-0-9])(?:(?<![\w)\]}}.%])-)?(?:(?P<text>{_DATE_OR_TIME}|{_BEFORE_VERSION}[0-9]+(?:\.[0-9]+)+)"
+    rf"(?=[-0-9])(?:(?<![\w)\]}}.%])-)?"
+    rf"(?:(?P<text>(?=[0-9]+[-/:][0-9]){DATE_OR_TIME}|{BEFORE_VERSION}[0-9]+(?:\.[0-9]+)+)"
     r"|[0-9]+(?:\.[0-9]+)*(?:[eE][+-]?[0-9]{1,4}(?![0-9]|\.[0-9]))?)"
 )
 _NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?(?:[eE]([+-]?[0-9]{1,4}))?")

@@ -10,31 +10,10 @@ from attrs import Factory, define, field
 
 from yoto_core.interfaces.notation import Notation
 from yoto_core.interfaces.numerals import Number, split_numbers
+from yoto_core.interfaces.shapes import cached_by_shape
 from yoto_core.interfaces.task import ANSWERS, CORPUS, Example
 
 _SPACES_BESIDE_TEXT = re.compile(r"(?<![0-9 ]) +| +(?![0-9 ])")
-_TO_SHAPE = bytes.maketrans(b"23456789", b"11111111")
-# An exponent; or what may be a date, a time, a version or `007`, whose digits are text.
-_DIGITS_MATTER = re.compile(
-    rb"[01](?:[eE][-+]?|:|[-/][01]+[-/]|\.[01]+\.)[01]|(?:[vV]|ersion )[01]|(?<![01])(?<![01]\.)0[01]"
-)
-_MOST_SHAPES = 100_000
-_LONGEST_SHAPE = 200
-
-
-class _Shapes:
-    """`12+30=` tells a profile nothing that `45+60=` did not, and a million rows have few shapes."""
-
-    def __init__(self) -> None:
-        self._seen: set[bytes] = set()
-
-    def is_new(self, text: str) -> bool:
-        shape = text.encode(errors="surrogatepass").translate(_TO_SHAPE)
-        if shape in self._seen:
-            return False
-        if len(self._seen) < _MOST_SHAPES and len(shape) < _LONGEST_SHAPE and not _DIGITS_MATTER.search(shape):
-            self._seen.add(shape)
-        return True
 
 
 @define
@@ -99,24 +78,36 @@ class Profile:
         endings: set[str] = set()
         characters: set[str] = set()
         lengths: set[int] = set()
-        for examples, trained in ((train, True), (held_out, False)):
-            prompts, answers = _Shapes(), _Shapes()
-            for prompt, answer in examples:
-                if trained:
-                    characters.update(prompt)
-                if answers.is_new(answer):
-                    profile._take_in(split_numbers(answer), texts, in_answer=True)
-                if not prompts.is_new(prompt):
-                    continue
-                pieces = split_numbers(prompt)
-                endings.add(pieces[-1][::-1] if pieces and isinstance(pieces[-1], str) else "")
-                (of_prompts if trained else profile)._take_in(pieces, texts, in_answer=False)
-                if trained:
-                    lengths.add(len(prompt))
-                    profile.prompt_has_negatives |= any(isinstance(each, Number) and each.negative for each in pieces)
-            if trained:
-                profile._take_in_prompts(of_prompts)
-                profile.trained_integer_digits = profile.integer_digits
+
+        @cached_by_shape
+        def take_in_answer(answer: str) -> None:
+            profile._take_in(split_numbers(answer), texts, in_answer=True)
+
+        def take_in_prompt(prompt: str, into: Profile) -> None:
+            pieces = split_numbers(prompt)
+            endings.add(pieces[-1][::-1] if pieces and isinstance(pieces[-1], str) else "")
+            into._take_in(pieces, texts, in_answer=False)
+
+        @cached_by_shape
+        def take_in_trained(prompt: str) -> None:
+            take_in_prompt(prompt, of_prompts)
+            lengths.add(len(prompt))
+            if any(isinstance(each, Number) and each.negative for each in split_numbers(prompt)):
+                profile.prompt_has_negatives = True
+
+        @cached_by_shape
+        def take_in_held_out(prompt: str) -> None:
+            take_in_prompt(prompt, profile)
+
+        for prompt, answer in train:
+            characters.update(prompt)
+            take_in_trained(prompt)
+            take_in_answer(answer)
+        profile._take_in_prompts(of_prompts)
+        profile.trained_integer_digits = profile.integer_digits
+        for prompt, answer in held_out:
+            take_in_held_out(prompt)
+            take_in_answer(answer)
         profile.alphabet = "".join(sorted(set(chain.from_iterable(texts))))
         profile.prompt_ending = commonprefix(list(endings))[::-1]  # noqa: RUF071
         profile.prompt_characters = "".join(sorted(characters))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import methodcaller
 from typing import NamedTuple
 
-from yoto_core import InputError, Notation, as_number
+from yoto_core import InputError, Notation, as_number, cached_by_shape
 
 CURRENCY = Notation.CURRENCY
 _RUN = re.compile(r"[0-9]+(?:[.,][0-9]+)+")
@@ -17,9 +17,6 @@ _AMOUNT = re.compile(rf"({CURRENCY})\s?([-+]?[0-9.]+)|([-+]?[0-9.]+)\s?({CURRENC
 _LOOSE = re.compile(r"([-+−]?)([0-9]*)(\.[0-9]+|\.(?=$))?([eE][-+]?[0-9]+)?")
 _MARKED = re.compile("[0-9][.,][0-9]")
 _JUDGED_TEXTS = 20_000
-MOST_SHAPES = 100_000
-LONGEST_SHAPE = 200
-_TO_SHAPE = bytes.maketrans(b"23456789", b"11111111")
 _SHORTCUTS: list[Callable[[str], str]] = [str, methodcaller("replace", ",", ""), methodcaller("replace", ",", ".")]
 # One group of three digits in ten starts with 0. Among this many different ones, none does once in 5,000 times.
 _GROUPS_THAT_SHOW_A_ZERO = 80
@@ -200,21 +197,12 @@ def tidied(answer: str, currency: str) -> str:
     return number if as_number(number) else answer
 
 
-def shape_of(text: str) -> bytes:
-    """Texts that differ only in digits other than 0 are mostly read alike, and a million rows have few such shapes."""
-    return text.encode().translate(_TO_SHAPE)
-
-
 def by_shape(respell: Callable[[str], str]) -> Callable[[str], str]:
-    """The same function, for one that never looks at a digit but to see if it is 0. It skips the usual cases."""
-    shortcuts: dict[bytes, Callable[[str], str]] = {}
+    """The same function, but quicker: a shape is mostly respelled by one replacement, or by none."""
 
-    def quickly(text: str) -> str:
-        if shortcut := shortcuts.get(shape := shape_of(text)):
-            return shortcut(text)
+    @cached_by_shape
+    def shortcut(text: str) -> Callable[[str], str]:
         plain = respell(text)
-        if len(shortcuts) < MOST_SHAPES and len(shape) < LONGEST_SHAPE:
-            shortcuts[shape] = next((each for each in _SHORTCUTS if each(text) == plain), respell)
-        return plain
+        return next((each for each in _SHORTCUTS if each(text) == plain), respell)
 
-    return quickly
+    return lambda text: shortcut(text)(text)

@@ -7,14 +7,20 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from yoto_core import ANSWER_METRICS, InputError, Metric, Number, State, split_numbers, within_tolerance
-from yoto_tasks.user_files.notation import LONGEST_SHAPE, MOST_SHAPES, shape_of
+from yoto_core import (
+    ANSWER_METRICS,
+    InputError,
+    Metric,
+    Number,
+    State,
+    cached_by_shape,
+    split_numbers,
+    within_tolerance,
+)
 
 _AFTER_HASHES = re.compile(r"####(?!#)\s*+(.*\S)")
 _STATED = re.compile(r"(?i)\b(?:the (?:final )?answer is:?|final answer:) *+(.*?[^\s.])\.?[^\S\n]*$", re.M)
 _AFTER_EQUALS = re.compile(r"(?<![<>!=])=(?!=) *+([^=\n]*?[^=\s.])\.?[^\S\n]*$", re.M)
-# An exponent, or what may be a date or a time.
-_DIGITS_MATTER = re.compile(rb"[01][-eE/:]")
 _ERRORS = ("mae", "mre", "capped_mre", "within_tolerance")
 
 
@@ -122,18 +128,17 @@ def is_fractional(number: Number) -> bool:
     return bool(number.fraction.strip("0") or (number.exponent and number.value != number.value.to_integral_value()))
 
 
+def _kind(final: str) -> tuple[bool, bool, bool]:
+    """Whether it has a number, is one piece, and has a fraction."""
+    pieces = split_numbers(final)
+    numbers = [piece for piece in pieces if isinstance(piece, Number)]
+    return bool(numbers), len(pieces) == 1, any(map(is_fractional, numbers))
+
+
 def choose_metrics(finals: Sequence[str], notes: list[str]) -> Scoring:
     total = len(finals)
     texts, worded, fractional = [], [], 0
-    known: dict[bytes, tuple[bool, bool, bool]] = {}
-    for final in finals:
-        if (kind := known.get(shape := shape_of(final))) is None:
-            pieces = split_numbers(final)
-            numbers = [piece for piece in pieces if isinstance(piece, Number)]
-            kind = bool(numbers), len(pieces) == 1, any(map(is_fractional, numbers))
-            if len(known) < MOST_SHAPES and len(shape) < LONGEST_SHAPE and not _DIGITS_MATTER.search(shape):
-                known[shape] = kind
-        has_number, alone, has_fraction = kind
+    for final, (has_number, alone, has_fraction) in zip(finals, map(cached_by_shape(_kind), finals)):
         if not has_number:
             texts.append(final)
         elif not alone:
