@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from helpers import cli, flags, tiny
 from yoto_core import InputError, cache_file, make_cache_room, new_folder
 from yoto_core.store.checkpoints import Checkpoints
 from yoto_core.store.checksums import discard, write_checksums, write_derived
@@ -86,3 +87,13 @@ def test_discarding_sets_aside_what_is_not_as_it_was_written():
     Path("edited").write_text("my work")
     discard(Path(), ["checksums.json", "whole", "edited", "unlisted", "missing"])
     assert names(".") == {"edited.kept-1", "unlisted.kept-1"}
+
+
+def test_an_edited_report_or_result_and_other_curves_are_kept():
+    cli("run", "--out", "run", *flags(tiny(tokenizers=["1digit"], observers=["tensorboard"])))
+    mine = ["report.html", "figures/ranking.svg", "model.safetensors", "tensorboard/events.out.tfevents.1.mine"]
+    for name in mine:
+        Path("run", name).write_text("my work")
+    assert "run/report.kept-1.html" in cli("resume", "run").stderr
+    assert sum(path.is_file() and path.read_bytes() == b"my work" for path in Path("run").rglob("*")) == len(mine)
+    assert len(names("run/tensorboard")) == 2

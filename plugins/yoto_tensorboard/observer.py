@@ -1,10 +1,12 @@
 """The `tensorboard` observer."""
 
-import shutil
 from importlib.util import find_spec
 from typing import Any
 
 from yoto_core import Evaluated, Event, InputError, Observer, Started, Trained
+
+# Marks the files of this observer. Others in the folder are the user's.
+_SUFFIX = ".yoto"
 
 
 class TensorBoard(Observer):
@@ -20,8 +22,10 @@ class TensorBoard(Observer):
             from torch.utils.tensorboard import SummaryWriter
 
             # A resumed job tells its past again, so the old curves would be doubled.
-            shutil.rmtree(event.folder / "tensorboard", ignore_errors=True)
-            self._writer = SummaryWriter(str(event.folder / "tensorboard"), flush_secs=10)
+            folder = event.folder / "tensorboard"
+            for old in folder.glob(f"events.out.tfevents.*{_SUFFIX}"):
+                old.unlink()
+            self._writer = SummaryWriter(str(folder), flush_secs=10, filename_suffix=_SUFFIX)
         elif isinstance(event, Trained):
             shares = {f"share/{name}": share for name, share in event.shares.items()}
             self._add(event.part, event.step, shares if event.loss is None else shares | {"loss": event.loss})

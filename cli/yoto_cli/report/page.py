@@ -12,7 +12,7 @@ import matplotlib
 import tomli_w
 from matplotlib.figure import Figure
 
-from yoto_cli import tables, text_tables, trends, words
+from yoto_cli import tables, terminal, text_tables, trends, words
 from yoto_cli.report import histories, sizes, standings, style
 from yoto_cli.report.comparison_page import comparison_page
 from yoto_cli.report.design import design_section
@@ -20,8 +20,7 @@ from yoto_cli.report.section import Section
 from yoto_core.config.schema import Config
 from yoto_core.result import Result
 from yoto_core.selection.comparison import COMPARISON_NAME, read_comparison
-from yoto_core.store.checksums import checked
-from yoto_core.store.files import write_whole
+from yoto_core.store.checksums import checked, write_derived
 from yoto_core.store.folder import Folder
 from yoto_core.store.local_paths import without_local_paths
 from yoto_core.store.log import Log
@@ -34,6 +33,7 @@ _CANDIDATES_WITH_MISTAKES = 4
 def write_report(folder: str | Path) -> Path:
     """For a finished run, sweep, verification or comparison. Gives the page's path."""
     path = Path(folder)
+    files: dict[str, bytes] = {}
     with matplotlib.rc_context(style.RC), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         if (path / COMPARISON_NAME).exists():
@@ -43,22 +43,24 @@ def write_report(folder: str | Path) -> Path:
         else:
             top, sections = _job_page(Folder(path))
         shown = [
-            (each, _saved(each.content, path / "figures", each.stem) if isinstance(each.content, Figure) else None)
+            (each, _drawn(each.content, each.stem, files) if isinstance(each.content, Figure) else None)
             for each in sections
             if each.content
         ]
     templates = jinja2.Environment(loader=jinja2.PackageLoader("yoto_cli.report", "."), autoescape=True)
     templates.filters["printable"] = words.printable
-    write_whole(path / REPORT_NAME, templates.get_template("page.html.jinja").render(sections=shown, **top))
+    files[REPORT_NAME] = templates.get_template("page.html.jinja").render(sections=shown, **top).encode()
+    for kept in write_derived(path, files):
+        terminal.say(f"A file that yoto cannot show it wrote is kept as {kept}.", stderr=True)
     return path / REPORT_NAME
 
 
-def _saved(figure: Figure, folder: Path, stem: str) -> str:
-    """Writes the figure's files, and gives the SVG as base64."""
+def _drawn(figure: Figure, stem: str, files: dict[str, bytes]) -> str:
+    """Adds the figure's files to `files`, and gives the SVG as base64."""
     for extension, metadata in (("pdf", {"CreationDate": None}), ("svg", {"Date": None})):
         buffer = io.BytesIO()
         figure.savefig(buffer, format=extension, metadata=metadata)
-        write_whole(folder / f"{stem}.{extension}", buffer.getvalue())
+        files[f"figures/{stem}.{extension}"] = buffer.getvalue()
     return base64.b64encode(buffer.getvalue()).decode()
 
 
