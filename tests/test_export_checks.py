@@ -67,7 +67,9 @@ def test_an_export_that_answers_otherwise_is_not_written(equations, monkeypatch)
 
 def test_a_run_exports_without_its_data(equations):
     shutil.copytree(equations, "far/run")
-    assert "since the run's data is not at hand" in cli("export", "far/run", "out").stdout
+    assert "of the validation prompts" in cli("export", "far/run", "out").stdout
+    Path("far/run/train.arrow").unlink()
+    assert "since the run's data is not at hand" in cli("export", "far/run", "again").stdout
 
 
 OWN_EXPORTER = """

@@ -24,9 +24,9 @@ from yoto_core.model.generation import generate
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.result import FORMAT
 from yoto_core.store import migrations
-from yoto_core.store.checksums import CARD_NAME, checked, write_checksums
+from yoto_core.store.checksums import CARD_NAME, checked
 from yoto_core.store.files import write_json
-from yoto_core.store.model_cards import find_model
+from yoto_core.store.model_cards import find_model, shorten_card_paths
 from yoto_core.store.models import load_model, save_model
 from yoto_core.store.outcome import MODEL_NAME
 from yoto_core.store.problems import problems_of
@@ -80,7 +80,7 @@ class TrainedModel:
         """The model and its tokenizer, with none of the run's data. `TrainedModel(folder)` loads it."""
         save_model(folder, self._stored)
         write_json(folder / CARD_NAME, self._card | {"format": FORMAT})
-        write_checksums(folder, [MODEL_NAME, CARD_NAME], {})
+        shorten_card_paths(folder)
 
     def exported(self, ids: Mapping[str, int], start: int, end: int, size: int) -> Exported | None:
         """The model for transformers, or None if no class there can hold it.
@@ -151,12 +151,11 @@ class TrainedModel:
         return problems_of(self._run, self.profile)
 
     def validation_examples(self, count: int) -> list[Example]:
-        """Up to `count` whose prompts `predict` takes. If the data is gone, the few that the result quotes."""
+        """Up to `count` whose prompts `predict` takes. If the problems are gone, the few that the result quotes."""
         if not self._run:
             return []
         examples = [Example(each.prompt, each.expected) for each in self._run.result()[self.name].mistakes]
         with suppress(InputError):
-            self._run.config_with_data()
             examples = sample(self._problems.validation, count)
         return [each for each in examples if not self._refusal(each.prompt)][:count]
 

@@ -13,8 +13,6 @@ from yoto_core.errors import InputError, RunFailed
 from yoto_core.inference import TrainedModel
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.task import Example
-from yoto_core.store.checksums import CARD_NAME
-from yoto_core.store.model_cards import shorten_card_paths
 from yoto_core.store.staging import new_folder
 
 # Two libraries add in different orders, as do merged adapters, so logits this near may come out either way round.
@@ -41,8 +39,6 @@ def export_folder(path: Path) -> Iterator[Path]:
                 raise
             number = int(match[1])
             raise OSError(number, os.strerror(number)) from error
-        if (folder / CARD_NAME).exists():
-            shorten_card_paths(folder)
         # The new folder's own mode shows the user's umask.
         mode = folder.stat().st_mode & 0o666
         for file in filter(Path.is_file, folder.rglob("*")):
