@@ -16,7 +16,7 @@ _SLOWER = 3
 
 
 @define(slots=False)
-class Progress(Selector):
+class LearningProgress(Selector):
     floor: float = setting(0.5, "share of the rows spread evenly", at_least=0, at_most=1)
     window: float = setting(0.04, "share of the run over which the likelihood is averaged", above=0, at_most=1)
 
