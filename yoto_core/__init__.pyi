@@ -36,6 +36,8 @@ from .interfaces.backbone import Decoder as Decoder
 from .interfaces.backbone import Exported as Exported
 from .interfaces.backbone import FlopRates as FlopRates
 from .interfaces.backbone import Layout as Layout
+from .interfaces.executor import Executor as Executor
+from .interfaces.executor import Work as Work
 from .interfaces.exporter import Exporter as Exporter
 from .interfaces.metric import ANSWER_METRICS as ANSWER_METRICS
 from .interfaces.metric import BITS_PER_BYTE as BITS_PER_BYTE
@@ -52,6 +54,12 @@ from .interfaces.portable import Portable as Portable
 from .interfaces.profile import Profile as Profile
 from .interfaces.scheduler import Scheduler as Scheduler
 from .interfaces.scheduler import Standings as Standings
+from .interfaces.searcher import Curve as Curve
+from .interfaces.searcher import Entrant as Entrant
+from .interfaces.searcher import Observation as Observation
+from .interfaces.searcher import Request as Request
+from .interfaces.searcher import Search as Search
+from .interfaces.searcher import Searcher as Searcher
 from .interfaces.selector import Floats as Floats
 from .interfaces.selector import Indices as Indices
 from .interfaces.selector import Mask as Mask
@@ -82,8 +90,10 @@ from .plugins.settings import setting as setting
 from .progress import Progress as Progress
 from .result import Alone as Alone
 from .result import Entry as Entry
+from .result import Forecast as Forecast
 from .result import Result as Result
 from .result import Status as Status
+from .result import Trial as Trial
 from .schedule import warmup_cosine as warmup_cosine
 from .selection.comparison import Comparison as Comparison
 from .selection.comparison import compare as compare

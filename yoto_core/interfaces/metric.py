@@ -28,6 +28,8 @@ class Metric:
         ceiling_margin: a mean this near to `perfect` counts as perfect.
         binary: True if every problem scores 0 or 1.
         sees_prompt: for problems with many right answers, or whose prompt sets the precision.
+        seed_spread: how far a model's error usually moves with its seed, until a job has seen that for itself: as a
+            share of the error, or for a rate on the arcsine-root scale.
 
     >>> def divides(prompt, expected, given):
     ...     return float(bool(given) and given.isdigit() and int(given) > 1 and int(prompt[:-1]) % int(given) == 0)
@@ -45,6 +47,7 @@ class Metric:
     ceiling_margin: float = 0.0
     binary: bool = False
     sees_prompt: bool = False
+    seed_spread: float = 0.1
 
     @property
     def sign(self) -> int:
@@ -173,9 +176,17 @@ def _not_from_answers(expected: str, given: str | None) -> float:
     raise TypeError("bits per byte come from the model's likelihood, not from an answer")
 
 
-BITS_PER_BYTE = Metric("bits_per_byte", "bits per byte", _not_from_answers)
+BITS_PER_BYTE = Metric("bits_per_byte", "bits per byte", _not_from_answers, seed_spread=0.003)
 EXACT_MATCH = Metric(
-    "exact_match", "exact match", _exact, True, perfect=1.0, worst=0.0, ceiling_margin=0.005, binary=True
+    "exact_match",
+    "exact match",
+    _exact,
+    True,
+    perfect=1.0,
+    worst=0.0,
+    ceiling_margin=0.005,
+    binary=True,
+    seed_spread=0.08,
 )
 MAE = Metric("mae", "mean absolute error", _absolute_error)
 MRE = Metric("mre", "mean relative error", _relative_error)

@@ -1,0 +1,124 @@
+"""The Searcher interface: which models to start, continue and repeat after the screen."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from attrs import frozen
+
+from yoto_core.interfaces.selector import Floats
+from yoto_core.interfaces.tokenizer import Traits
+
+
+class Observation(NamedTuple):
+    """A validation score, and the negative log probability of an answer where the candidate has one."""
+
+    score: float
+    nats: float | None = None
+
+
+@frozen
+class Entrant:
+    """A candidate, before any model of its own.
+
+    Attributes:
+        cost: of training it alone to the end, where an average candidate costs 1.
+        screen: how it did in the screen. None if it was added later.
+        required: the baseline, or one that `extend` added. The core trains its first model itself.
+        starts_late: a head predicts its values, and such a head gains most as the learning rate decays.
+    """
+
+    traits: Traits
+    cost: float = 1.0
+    has_likelihood: bool = True
+    screen: Observation | None = None
+    required: bool = False
+    starts_late: bool = False
+
+
+@frozen
+class Curve:
+    """One model that is trained alone.
+
+    Attributes:
+        seed: 0 for a candidate's first model, 1 for its second, and so on.
+        points: one for each rung that it has reached.
+        has_ended: it is at the last rung, or has failed.
+    """
+
+    candidate: str
+    seed: int
+    points: Sequence[Observation]
+    has_ended: bool
+
+
+class Request(NamedTuple):
+    """Train a candidate's model number `seed` up to `rung`, counted from 0. It starts if it is new, else goes on."""
+
+    candidate: str
+    seed: int
+    rung: int
+
+
+@frozen
+class Search:
+    """All that a searcher has been told so far.
+
+    Attributes:
+        entrants: the candidates that did not fail in the screen, in its order.
+        rungs: the shares of a model's training at which it can stop. The last is 1.
+        curves: the models so far, in the order in which they were first asked for.
+        budget: what is left to spend, in average models.
+        models: how many more may be started.
+        round_size: how many requests train at once.
+        losses: for each entrant, joint draws of its true result, from all that is known. Lower is better.
+        is_settled: the verdict is a lead, or a gap too small to matter, so nothing more need be trained.
+    """
+
+    entrants: Mapping[str, Entrant]
+    rungs: Sequence[float]
+    curves: Sequence[Curve]
+    budget: float
+    models: int
+    round_size: int
+    losses: Mapping[str, Floats]
+    is_settled: bool
+
+    def curves_of(self, candidate: str) -> list[Curve]:
+        return [curve for curve in self.curves if curve.candidate == candidate]
+
+    def reached(self, candidate: str, seed: int) -> int:
+        """How many rungs that model has behind it: 0 if it is new, and all if it has ended."""
+        for curve in self.curves_of(candidate):
+            if curve.seed == seed:
+                return len(self.rungs) if curve.has_ended else len(curve.points)
+        return 0
+
+    def cost(self, request: Request) -> float:
+        """In average models."""
+        done = [0.0, *self.rungs][self.reached(request.candidate, request.seed)]
+        return self.entrants[request.candidate].cost * (self.rungs[request.rung] - done)
+
+    def to_the_end(self, candidate: str, seed: int) -> Request:
+        return Request(candidate, seed, len(self.rungs) - 1)
+
+
+class Searcher(ABC):
+    """Chooses the models that a run trains alone. The core keeps the budget, and gives the verdict.
+
+    If it is an attrs class, its fields are its settings. Resuming asks it everything again, so its answer must follow
+    from the `Search` alone: no clock, and no randomness without a fixed seed.
+
+    Example:
+        class DownTheScreen(Searcher):
+            def ask(self, search):
+                waiting = [name for name in search.entrants if not search.curves_of(name)]
+                return [search.to_the_end(name, 0) for name in waiting[: search.round_size]]
+    """
+
+    @abstractmethod
+    def ask(self, search: Search) -> Sequence[Request]:
+        """The next round, most needed first, with each model at most once.
+
+        Requests that the budget or `models` do not allow are dropped. The search ends when none is left.
+        """
