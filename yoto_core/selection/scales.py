@@ -1,0 +1,61 @@
+"""Scales on which the spread of an error hardly depends on its level. An error is the distance from a perfect score."""
+
+import numpy as np
+
+from yoto_core.interfaces.metric import Metric
+from yoto_core.interfaces.selector import Mask
+from yoto_core.statistics import Scores
+
+
+class RateScale:
+    """The arcsine root, on which a rate's spread is the same near its ends as in the middle."""
+
+    def __init__(self, metric: Metric) -> None:
+        self.usual_spread = metric.seed_spread
+
+    def forward(self, errors: Scores) -> Scores:
+        return np.arcsin(np.sqrt(errors.clip(0, 1)))
+
+    def slope(self, errors: Scores) -> Scores:
+        return 0.5 / np.sqrt((errors * (1 - errors)).clip(1e-4))
+
+    def back(self, values: Scores) -> Scores:
+        return np.sin(values.clip(0, np.pi / 2)) ** 2
+
+    def shows_spread(self, errors: Scores) -> Mask:
+        """Seeds that all solve a task, or all fail it, agree whatever the others do."""
+        return (errors > 0.005) & (errors < 0.95)
+
+
+class LogScale:
+    def __init__(self, metric: Metric, errors: Scores) -> None:
+        self.usual_spread = metric.seed_spread
+        lowest = self._lowest = float(errors.min(initial=0.0))
+        self._highest = metric.bounds[1] - metric.bounds[0]
+        above = errors[errors > lowest] - lowest
+        # Keeps a perfect score on the scale.
+        self._offset = 0.01 * float(above.min() if len(above) else 1e-9) - lowest
+
+    def forward(self, errors: Scores) -> Scores:
+        return np.log(errors + self._offset)
+
+    def slope(self, errors: Scores) -> Scores:
+        return 1 / (errors + self._offset)
+
+    def back(self, values: Scores) -> Scores:
+        return (np.exp(values.clip(max=690)) - self._offset).clip(self._lowest, self._highest)
+
+    def shows_spread(self, errors: Scores) -> Mask:
+        return errors != 0
+
+
+Scale = RateScale | LogScale
+
+
+def errors_of(metric: Metric, scores: Scores) -> Scores:
+    return metric.sign * (metric.perfect - scores)
+
+
+def scale_for(metric: Metric, scores: Scores) -> Scale:
+    """One that holds all these scores."""
+    return RateScale(metric) if metric.binary else LogScale(metric, errors_of(metric, scores))
