@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from yoto_core.result import Result, Status
+from yoto_core.result import Flops, Result, Status
 
 
 @frozen
@@ -38,9 +38,13 @@ class Screened(Event):
 
 @frozen
 class Planned(Event):
-    """The results so far call for these further trials. `steps` gives the length of each."""
+    """The results so far call for these trials. `steps` gives the step that each is to reach.
+
+    `spent` is the share of the run's budget that is used before them.
+    """
 
     steps: dict[str, int]
+    spent: float = 0.0
 
 
 @frozen
@@ -54,12 +58,16 @@ class Trained(Event):
 
 @frozen
 class Evaluated(Event):
-    """Validation metrics of the active candidates, and the rows and FLOPs each has been trained on."""
+    """Validation metrics of the active candidates, and the rows and FLOPs each has been trained on.
+
+    `spent` is all that the trial has cost so far.
+    """
 
     step: int
     metrics: dict[str, dict[str, float]]
     rows: dict[str, int]
     flops: dict[str, int]
+    spent: Flops = Flops()
 
 
 @frozen

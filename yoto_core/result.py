@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 import cattrs
-from attrs import Factory, frozen
+from attrs import Factory, fields_dict, frozen
 
 FORMAT = 3
 RESULT_NAME = "result.json"
@@ -36,6 +36,14 @@ class Trial:
     keeps_model: bool
     # The `model` settings that differ from the job's: its size, or the backbone that its weights start from.
     model: dict[str, Any] = Factory(dict)
+    # The evaluation after which it stops, to go on later or never. None trains it to the end.
+    stop_at: int | None = None
+    # A quick screen is scored once, in one forward pass over this many validation problems. 0 for any other.
+    quick_problems: int = 0
+
+    @property
+    def last_step(self) -> int:
+        return self.stop_at or self.steps
 
 
 @frozen
@@ -83,7 +91,7 @@ class TextFigures:
 
     overall: Compression
     groups: dict[str, Compression]
-    # Tokens a byte in the dearest group over those in the cheapest; None with fewer than two.
+    # Tokens a byte in the least compressed group over those in the most; None with fewer than two.
     worst_to_best: float | None
     vocabulary: int
     # The share of the vocabulary that occurs in `used_in_bytes` of training text.
@@ -95,15 +103,26 @@ class TextFigures:
 
 
 @frozen
-class Entry:
-    """One candidate. Scores are validation figures from step `scored_at`, in a run the screen's; None if it failed."""
+class Forecast:
+    """What a candidate that no model alone has finished would score, from its curves, its traits and the screen."""
+
+    score: float
+    low: float
+    high: float
+    chance_best: float
+    # The share of a model's training that it got before it was stopped; 0 if it was never started.
+    trained: float
+
+
+@frozen
+class Measured:
+    """One candidate in one trial. Scores are validation figures from step `scored_at`; None if it failed."""
 
     name: str
     status: Status = Status.ACTIVE
     score: float | None = None
     low: float | None = None
     high: float | None = None
-    alone: Alone | None = None
     scored_at: int = 0
     rows: int = 0
     pruned_at: int | None = None
@@ -122,12 +141,24 @@ class Entry:
     # The score by the length, in digits, of the longest number in the prompt.
     by_length: dict[str, float] = Factory(dict)
     mistakes: list[Mistake] = Factory(list)
+    text: TextFigures | None = None
+
+
+@frozen
+class Entry(Measured):
+    """One candidate over a whole job. In a run, its own scores are the screen's."""
+
+    alone: Alone | None = None
+    forecast: Forecast | None = None
     # Over several seeds: the score in each, and in how many it ranked first.
     seed_scores: list[float | None] = Factory(list)
     wins: int | None = None
     # The folder that holds its best model, relative to the job's; None if none was kept.
     model_folder: str | None = None
-    text: TextFigures | None = None
+
+    @classmethod
+    def of(cls, measured: Measured, **more: Any) -> "Entry":
+        return cls(**{name: getattr(measured, name) for name in fields_dict(Measured)} | more)
 
 
 @frozen

@@ -31,10 +31,10 @@ class Candidate:
         token = self.tokenizer.value_token
         return None if token is None else self.ids[token]
 
-    @property
-    def has_likelihood(self) -> bool:
-        """Whether its tokens' probability is the answer's, and so compares with another candidate's."""
-        return not self.tokenizer.lossy and self.value_id is None
+
+def has_likelihood(tokenizer: Tokenizer) -> bool:
+    """Whether its tokens' probability is the answer's, and so compares with another candidate's."""
+    return not tokenizer.lossy and tokenizer.value_token is None
 
 
 @contextmanager

@@ -7,30 +7,31 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from attrs import evolve
 
 from yoto_core.data.study import Study
+from yoto_core.data.subsets import as_scored_in
 from yoto_core.data.vocabulary import is_out_of_memory
 from yoto_core.errors import CandidateFailed, Diverged, RunFailed
 from yoto_core.events import Event, Notice
-from yoto_core.result import Entry, Flops, Status, Trial
+from yoto_core.interfaces.executor import Emit
+from yoto_core.outcome import TrialOutcome
+from yoto_core.result import Flops, Measured, Status, Trial
 from yoto_core.selection.results import trial_result
 from yoto_core.store.checkpoints import Checkpoints
 from yoto_core.store.log import Log
 from yoto_core.store.models import StoredModel, save_model
-from yoto_core.store.outcome import save_outcome
+from yoto_core.store.outcome import save_outcome, save_stop
 from yoto_core.store.predictions import save_predictions
 from yoto_core.training.checkpointing import Checkpointer
 from yoto_core.training.distributed import DistributedContext
-from yoto_core.training.evaluation import Split
 from yoto_core.training.loop import Trainer
-
-Emit = Callable[[Event], None]
 
 _LARGE_FIELD = 50
 
 
 @contextmanager
-def _own_torch_state(threads: int, device: torch.device) -> Iterator[None]:
+def own_torch_state(threads: int, device: torch.device) -> Iterator[None]:
     """Leaves the caller's threads and random streams as they were."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
@@ -70,10 +71,13 @@ def run_trial(
         emit(event)
 
     try:
-        with _own_torch_state(config.threads, device):
-            trainer = Trainer(study, trial, device, context, record)
+        with own_torch_state(config.threads, device):
+            trainer = Trainer(as_scored_in(trial, study), trial, device, context, record)
             trainer.run(Checkpointer(folder, log, config.checkpoint.minutes, context, emit, stop))
-        context.on_main(lambda: _save(trainer, folder))
+        if trial.stop_at:
+            context.on_main(lambda: save_stop(folder))
+            return
+        context.on_main(lambda: _save(study, trainer, folder))
     except (Diverged, CandidateFailed) as error:
         if not trial.alone:
             raise RunFailed(str(error)) from error
@@ -95,15 +99,17 @@ def run_trial(
     context.on_main(Checkpoints(folder).clear)
 
 
-def _save(trainer: Trainer, folder: Path) -> None:
-    study, trial, state, evaluator = trainer.study, trainer.trial, trainer.state, trainer.evaluator
+def _save(study: Study, trainer: Trainer, folder: Path) -> None:
+    trial, state, evaluator = trainer.trial, trainer.state, trainer.evaluator
     if trial.keeps_model:
         longest = max(int(evaluator.rows(each).answer_lengths.max()) for each in state.active)
         save_model(folder, StoredModel(trainer.model, study.model_settings(trial), study.config.plugins, longest))
-    scores = {entry.name: own[None] for entry, own in zip(state.entries, state.scores)}
-    learned = any(evaluator.has_learned(own, Split.VALIDATION) for own in state.scores[state.is_active])
-    trivial, notes = study.validation.mean(study.trivial_scores), study.warnings([trial])
-    result = trial_result(study, trial, state.entries, scores, state.flops, trivial, learned, notes)
+    candidates = {
+        name: own if own.score is None else evolve(own, text=study.objective.figures(study, name))
+        for name, own in state.measured().items()
+    }
+    scores = {name: own[None] for name, own in zip(candidates, state.scores)}
+    result = trial_result(study, TrialOutcome(trial, state.flops, [], candidates, scores))
     if trial.alone or not study.config.finals:
         answers = {each.name: state.answers[each.name] for each in state.active}
         save_predictions(folder, result, study.validation, answers, scores)
@@ -114,6 +120,7 @@ def _save_failure(study: Study, trial: Trial, trainer: Trainer | None, reason: s
     """What it had spent is booked."""
     (name,) = trial.tokenizers
     step, flops, rows = (trainer.state.step, trainer.state.flops, trainer.state.rows[0]) if trainer else (0, Flops(), 0)
-    entry = Entry(name, Status.FAILED, pruned_at=step, reason=reason, rows=int(rows), training_flops=flops.training)
+    failed = Measured(name, Status.FAILED, pruned_at=step, reason=reason, rows=int(rows), training_flops=flops.training)
     scores = {name: np.full((1, len(study.validation)), np.nan)}
-    save_outcome(folder, trial_result(study, trial, [entry], scores, flops, None, False, []), scores)
+    outcome = TrialOutcome(evolve(trial, stop_at=None), flops, [], {name: failed}, scores)
+    save_outcome(folder, trial_result(study, outcome), scores)

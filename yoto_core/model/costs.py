@@ -7,7 +7,7 @@ from yoto_core.data.rows import encode
 from yoto_core.data.study import Study
 from yoto_core.errors import CandidateFailed, InputError
 from yoto_core.model.backbones import outline_backbone
-from yoto_core.model.flops import FlopCounter
+from yoto_core.model.flops import FlopCounter, muon_flops
 
 _SAMPLED_ROWS = 200
 
@@ -18,14 +18,16 @@ class Cost:
     tokens_per_example: float
     flops_per_row: float
     logits_per_row: float
+    # For a step, and the same for every candidate.
+    optimizer_flops: int
 
 
 def candidate_costs(study: Study) -> dict[str, Cost]:
     """Refuses a candidate that cannot tokenize the rows, or whose rows are too long for the backbone."""
-    vocabulary, backbone = (
-        study.vocabulary(study.tokenizers),
-        outline_backbone(study.config.model, study.config.plugins),
-    )
+    config, vocabulary = study.config, study.vocabulary(study.tokenizers)
+    backbone = outline_backbone(config.model, config.plugins)
+    matrices = [each for each in backbone.hidden_matrices() if each.requires_grad]
+    optimizer = muon_flops(matrices) if config.train.optimizer == "muon" else 0
     examples, costs = sample(study.dataset.train, _SAMPLED_ROWS), {}
     try:
         counter = FlopCounter(backbone, vocabulary)
@@ -35,7 +37,8 @@ def candidate_costs(study: Study) -> dict[str, Cost]:
                 limit = f"the model has {backbone.position_limit:,} positions"
                 raise CandidateFailed(each.name, f"gives a row of {rows.lengths.max():,} tokens, and {limit}")
             tokens, flops = float(rows.lengths.mean()) - 1 - each.ends, float(counter.training(rows).mean())
-            costs[each.name] = Cost(len(each.ids), tokens, flops, len(each.ids) * float(rows.answer_lengths.mean()))
+            logits = len(each.ids) * float(rows.answer_lengths.mean())
+            costs[each.name] = Cost(len(each.ids), tokens, flops, logits, optimizer)
     except CandidateFailed as failure:
         raise InputError(f"tokenizer {failure.candidate!r} {failure.reason}") from failure
     return costs

@@ -1,5 +1,7 @@
 """Counting the matrix products that are run on real tokens. Attention counts as a row's full square."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -8,6 +10,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from yoto_core.data.rows import Ints, Rows
 from yoto_core.data.vocabulary import Candidate, Vocabulary, blaming
 from yoto_core.interfaces.backbone import Backbone
+
+NEWTON_SCHULZ_ITERATIONS = 5
+
+
+def muon_flops(matrices: Iterable[torch.Tensor]) -> int:
+    """Of one step."""
+    shapes = [sorted(matrix.shape) for matrix in matrices]
+    return NEWTON_SCHULZ_ITERATIONS * sum(4 * short**2 * long + 2 * short**3 for short, long in shapes)
 
 
 def _head_flops(candidate: Candidate, width: int) -> tuple[int, int, int]:

@@ -22,6 +22,8 @@ class Origin:
 
     winner: str | None
     flops: Flops
+    # Those on which it, or a job that it verifies, trained a model alone.
+    seeds: list[int] = Factory(list)
 
 
 @frozen(kw_only=True)

@@ -8,7 +8,9 @@ import cattrs
 import safetensors.numpy
 
 from yoto_core.errors import Damaged
-from yoto_core.result import RESULT_NAME, Result
+from yoto_core.events import Evaluated
+from yoto_core.outcome import TrialOutcome
+from yoto_core.result import RESULT_NAME, Result, Trial
 from yoto_core.statistics import Scores
 from yoto_core.store import migrations
 from yoto_core.store.checksums import CHECKSUMS_NAME, checked, listed, write_checksums
@@ -22,7 +24,8 @@ OUTCOME_FILES = (RESULT_NAME, CHECKSUMS_NAME, LOG_NAME, _SCORES_NAME, MODEL_NAME
 
 
 def _files(result: Result) -> list[str]:
-    return [LOG_NAME, _SCORES_NAME, *[MODEL_NAME] * any(entry.model_folder == "." for entry in result.ranking)]
+    has_model = any(entry.model_folder == "." for entry in result.ranking)
+    return [LOG_NAME, _SCORES_NAME, MODEL_NAME] if has_model else [LOG_NAME, _SCORES_NAME]
 
 
 def save_outcome(folder: Path, result: Result, scores: Mapping[str, Scores]) -> None:
@@ -30,7 +33,7 @@ def save_outcome(folder: Path, result: Result, scores: Mapping[str, Scores]) -> 
     Log(folder).flush()
     write_whole(folder / _SCORES_NAME, safetensors.numpy.save({name: own.copy() for name, own in scores.items()}))
     text = (json.dumps(result.to_dict(), indent=1, allow_nan=False) + "\n").encode()
-    predictions = [PREDICTIONS_NAME] * (folder / PREDICTIONS_NAME).exists()
+    predictions = [PREDICTIONS_NAME] if (folder / PREDICTIONS_NAME).exists() else []
     write_checksums(folder, [*_files(result), *predictions], {RESULT_NAME: text})
     write_whole(folder / RESULT_NAME, text)
 
@@ -54,3 +57,34 @@ def read_outcome(folder: Path) -> tuple[Result, dict[str, Scores]]:
         return result, safetensors.numpy.load_file(folder / _SCORES_NAME)
     except safetensors.SafetensorError as error:
         raise Damaged(f"{folder / _SCORES_NAME} is damaged: {error}") from None
+
+
+def save_stop(folder: Path) -> None:
+    """A trial that stops early leaves its log, which the checksum vouches for until the trial goes on."""
+    write_checksums(folder, [LOG_NAME], {})
+
+
+def read_trial(job_folder: Path, trial: Trial) -> TrialOutcome | None:
+    """What it had shown by its last step, even if it has gone on since. None if it has not got that far.
+
+    Raises Damaged for a trial that has ended and whose files are not whole.
+    """
+    folder = job_folder / trial.folder
+    ended = read_outcome(folder) if (folder / RESULT_NAME).exists() else None
+    if not ended and not _has_stopped(folder):
+        return None
+    events = Log(folder).replay()
+    evaluations = [each for each in events if isinstance(each, Evaluated) and each.step <= trial.last_step]
+    if evaluations and evaluations[-1].step == trial.stop_at:
+        return TrialOutcome(trial, evaluations[-1].spent, evaluations, {}, {})
+    if not ended:
+        return None
+    result, scores = ended
+    return TrialOutcome(trial, result.flops, evaluations, {entry.name: entry for entry in result.ranking}, scores)
+
+
+def _has_stopped(folder: Path) -> bool:
+    try:
+        return (folder / CHECKSUMS_NAME).exists() and bool(checked(folder / LOG_NAME))
+    except Damaged:
+        return False

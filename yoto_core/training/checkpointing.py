@@ -33,15 +33,16 @@ def _evenly_spaced(total: int, times: int) -> set[int]:
 
 
 class Timetable:
-    def __init__(self, config: Config, steps: int) -> None:
-        self.evaluations = _evenly_spaced(steps, config.eval.times)
+    def __init__(self, config: Config, trial: Trial) -> None:
+        steps = trial.steps
+        self.evaluations = _evenly_spaced(steps, 1 if trial.quick_problems else config.eval.times)
         self.last_cut = max(self.evaluations - {steps}, default=0)
         self.saves = self.evaluations | _evenly_spaced(steps, config.checkpoint.times)
         self._syncs = range(config.train.sync_every, steps, config.train.sync_every)
 
-    def pauses(self, first: int) -> Iterator[int]:
-        """The steps, from `first` on, at which the host waits for the device."""
-        return (step for step, _ in groupby(merge(sorted(self.saves), self._syncs)) if step >= first)
+    def pauses(self, first: int, last: int) -> Iterator[int]:
+        """The steps from `first` to `last` at which the host waits for the device."""
+        return (step for step, _ in groupby(merge(sorted(self.saves), self._syncs)) if first <= step <= last)
 
 
 class Training(Protocol):
@@ -87,13 +88,16 @@ class Checkpointer:
         overdue = 2 * time.monotonic() - self._paused - self._saved > self._seconds
         stopping, overdue = map(any, zip(*self._context.all_gather((self._stop(), overdue))))
         if stopping or overdue or training.state.step in training.timetable.saves:
-            self._context.on_main(lambda: self._save(training))
-            self._saved = time.monotonic()
+            self.save(training)
         self._paused = time.monotonic()
         if stopping:
             raise Interrupted
 
-    def _save(self, training: Training) -> None:
+    def save(self, training: Training) -> None:
+        self._context.on_main(lambda: self._write(training))
+        self._saved = time.monotonic()
+
+    def _write(self, training: Training) -> None:
         parts = {name: part.state_dict() for name, part in _beside_the_model(training).items()}
         parts["model"] = training.model.trained_state()
         tensors = {f"{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}

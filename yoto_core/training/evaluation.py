@@ -11,19 +11,21 @@ from yoto_core.data.held_out import HeldOut
 from yoto_core.data.lanes import split_by_length
 from yoto_core.data.rows import Ints, Rows, encode
 from yoto_core.data.study import Study
-from yoto_core.data.vocabulary import Candidate
+from yoto_core.data.subsets import evenly_spaced
+from yoto_core.data.vocabulary import Candidate, has_likelihood
 from yoto_core.interfaces.task import Example
 from yoto_core.model.flops import FlopCounter
 from yoto_core.model.shared import Output, SharedModel
 from yoto_core.result import NATS
 from yoto_core.statistics import Scores
 from yoto_core.training.distributed import DistributedContext
-from yoto_core.training.responses import HeldOutResponses, TrainedResponses
+from yoto_core.training.responses import HeldOutResponses, OnePassResponses, TrainedResponses
 
 # A batch holds at most this many tokens for each of its `eval.batch_size` problems, unless one alone has more.
 _TOKENS_A_PROBLEM = 256
 # An early evaluation scores at most this many candidates on `eval.early_size` problems each; more get fewer each.
 _FULL_EARLY_FIELD = 50
+_FEWEST_EARLY_PROBLEMS = 30
 
 
 class Split(Enum):
@@ -42,13 +44,18 @@ class EvalResult(NamedTuple):
 
 
 class Evaluator:
-    def __init__(self, study: Study, model: SharedModel, counter: FlopCounter, context: DistributedContext) -> None:
+    """With `one_pass` nothing is decoded: each token of an answer is guessed with the right ones before it."""
+
+    def __init__(
+        self, study: Study, model: SharedModel, counter: FlopCounter, context: DistributedContext, one_pass: bool
+    ) -> None:
+        self._one_pass = one_pass
         self.study, self.metric, self._objective = study, study.metric, study.objective
         self._model, self._counter, self._context = model, counter, context
         count = len(study.validation)
         size, field = study.config.eval.early_size, max(_FULL_EARLY_FIELD, len(model.vocabulary.candidates))
-        early = min(max(size * _FULL_EARLY_FIELD // field, min(size, 30)) or count, count)
-        self.early_problems = np.arange(early) * count // early
+        early = max(size * _FULL_EARLY_FIELD // field, min(size, _FEWEST_EARLY_PROBLEMS))
+        self.early_problems = evenly_spaced(early or count, count)
         self.sets = {
             Split.EARLY: study.validation.take(self.early_problems),
             Split.VALIDATION: study.validation,
@@ -101,15 +108,6 @@ class Evaluator:
             batches += [(which, int(rows.answer_lengths[part].max())) for which in np.array_split(part, count)]
         return batches
 
-    def has_learned(self, scores: Scores, split: Split) -> bool:
-        """Whether these scores are clearly better than a guess with no model."""
-        held_out, sign = self.sets[split], self.metric.sign
-        trivial = self.study.trivial_scores
-        if split is Split.EARLY:
-            trivial = trivial[self.early_problems]
-        needed = self.study.config.eval.min_progress * abs(self.metric.perfect - held_out.mean(trivial))
-        return sign * held_out.mean(scores - trivial) >= needed and held_out.is_ahead(self.metric, scores, trivial)
-
     def costs(self, candidate: Candidate) -> dict[str, float]:
         """Figures to show beside the metrics, which do not depend on the model."""
         rows = self.rows(candidate)
@@ -119,9 +117,10 @@ class Evaluator:
     def _score(
         self, candidate: Candidate, rows: Rows, examples: Sequence[Example], split: Split, longest_answer: int
     ) -> EvalResult:
-        responses = HeldOutResponses(self._model, self._counter, candidate, rows, examples, longest_answer)
+        kind = OnePassResponses if self._one_pass else HeldOutResponses
+        responses = kind(self._model, self._counter, candidate, rows, examples, longest_answer)
         likelihood = {}
-        if self._objective.decodes and candidate.has_likelihood and split is not Split.TEST:
+        if self._objective.decodes and has_likelihood(candidate.tokenizer) and split is not Split.TEST:
             likelihood[NATS] = responses.nats()
         totals = self._objective.score(self.study.dataset, responses)
         scores = {name: own / self._mean_size[split] for name, own in totals.items()}

@@ -1,7 +1,7 @@
 """The training loop of one trial. Comments give the lines of algorithm 1 in "You Only Train Once" (2025).
 
-All randomness follows from the seed and the step, and a checkpoint always comes just before its step's evaluation.
-That is why a resumed trial is exact.
+All randomness follows from the seed and the step, and a checkpoint says whether its step was evaluated.
+That is why a trial that is resumed, or that stops and goes on later, is exact.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,10 +11,11 @@ from functools import partial
 import numpy as np
 import torch
 
+from yoto_core.data.learning import has_learned
 from yoto_core.data.loader import Loader, Sampler
 from yoto_core.data.rows import Ints
 from yoto_core.data.study import Study
-from yoto_core.data.vocabulary import Candidate
+from yoto_core.data.vocabulary import Candidate, has_likelihood
 from yoto_core.errors import CandidateFailed
 from yoto_core.events import Evaluated, Event, Pruned, Trained
 from yoto_core.interfaces.scheduler import Standings
@@ -46,7 +47,7 @@ class Trainer:
     ) -> None:
         self.study, self.trial, self._context, self._emit = study, trial, context, emit
         config = self._config = study.config
-        self.timetable = Timetable(config, trial.steps)
+        self.timetable = Timetable(config, trial)
         # Lines 2 and 3.
         vocabulary = study.vocabulary(trial.tokenizers)
         torch.manual_seed(trial.seed)
@@ -56,30 +57,35 @@ class Trainer:
         self.steering = Steering(config, vocabulary)
         self._sampler = Sampler(len(study.dataset.train), len(trial.tokenizers), trial.seed, study.dataset.groups)
         self._loader = Loader(vocabulary, study.dataset.train)
-        self.evaluator = Evaluator(study, self.model, self._counter, context)
+        self.evaluator = Evaluator(study, self.model, self._counter, context, bool(trial.quick_problems))
         self.step = TrainStep(self.model, config.train, context, study.objective.decodes and not trial.alone)
         self.state = TrialState(vocabulary, self.evaluator)
         self._faults = Faults(trial.label, self.state, self.step, self._counter, context, emit)
         window = config.eval.average * trial.steps
-        self.average = WeightAverage(self.step.parameters, window) if window else None
+        self.average = WeightAverage(self.step.parameters, window) if window and not trial.quick_problems else None
         self.best_weights = WeightCopy(self.step.parameters) if trial.alone and config.eval.keep_best else None
-        self._has_likelihood = np.array([each.has_likelihood for each in vocabulary.candidates])
+        self._has_likelihood = np.array([has_likelihood(each.tokenizer) for each in vocabulary.candidates])
         # Called before each long piece of an evaluation.
         self._stop_if_asked: Callable[[], None] = lambda: None
 
     def run(self, checkpointer: Checkpointer) -> None:
-        """Train to the end, from the last checkpoint if there is one."""
+        """Train to the trial's last step, from the last checkpoint if there is one."""
+        state, trial = self.state, self.trial
         self._stop_if_asked = checkpointer.stop_if_asked
         checkpointer.restore(self)
-        if self.state.step == 0 and self.model.backbone.pretrained:
+        if state.step == 0 and self.model.backbone.pretrained and not trial.quick_problems:
             self._evaluate(Split.VALIDATION)
-        for step in self.timetable.pauses(self.state.step):  # Line 4.
-            if step > self.state.step:
+        for step in self.timetable.pauses(state.step, trial.last_step):  # Line 4.
+            if step > state.step:
                 self.train_until(step)  # Lines 5 to 11.
-                checkpointer.save_if_due(self)
-            if step in self.timetable.evaluations and step < self.trial.steps:
+                if step != trial.stop_at:
+                    checkpointer.save_if_due(self)
+            if step in self.timetable.evaluations and step < trial.steps and step != state.evaluated_at:
                 self.evaluate_and_prune()  # Lines 12 to 19.
-        self.finish()  # Line 22.
+        if trial.stop_at:
+            checkpointer.save(self)
+        else:
+            self.finish()  # Line 22.
 
     def train_until(self, last_step: int) -> None:
         """The shares are fixed for these steps, so the host prepares each one while the device runs the one before."""
@@ -127,10 +133,10 @@ class Trainer:
             standings = Standings(
                 state.step,
                 self.trial.steps,
-                len(state.entries),
-                {index: state.entries[index].rows for index in scores},
+                len(state.candidates),
+                {index: state.candidates[index].rows for index in scores},
                 {index: metric.sign * early.weighted(own) for index, own in scores.items()},
-                any(evaluator.has_learned(own, Split.EARLY) for own in scores.values()),
+                any(has_learned(self.study, own, evaluator.early_problems) for own in scores.values()),
                 {index: -early.weighted(own[NATS]) for index, own in found.items() if NATS in own},
                 state.step == self.timetable.last_cut,
             )
@@ -151,8 +157,9 @@ class Trainer:
                 self.best_weights.swap()
                 self._score(state.active[0], Split.VALIDATION, step)
         # Where finals follow, their models take the test.
-        for candidate in state.active if self.trial.alone or not self._config.finals else []:
-            self._score(candidate, Split.TEST, state.step)
+        if self.trial.alone or not self._config.finals:
+            for candidate in state.active:
+                self._score(candidate, Split.TEST, state.step)
 
     def _random(self, *purpose: int) -> np.random.Generator:
         random = np.random.default_rng([self.trial.seed, 3, self.state.step, *purpose])
@@ -206,11 +213,11 @@ class Trainer:
             raise self._faults.diverged()
         self._random(1)
         found = {each.index: scores for each in state.active if (scores := self._score(each, split, state.step))}
-        entries = [state.entries[index] for index in found]
-        metrics, rows, flops = (
-            {entry.name: getattr(entry, key) for entry in entries} for key in ("metrics", "rows", "training_flops")
-        )
-        self._emit(Evaluated(self.trial.label, state.step, metrics, rows, flops))
+        state.evaluated_at = state.step
+        scored = [state.candidates[index] for index in found]
+        metrics = {state.candidates[index].name: state.latest[index].metrics for index in found}
+        rows, flops = {each.name: each.rows for each in scored}, {each.name: each.training_flops for each in scored}
+        self._emit(Evaluated(self.trial.label, state.step, metrics, rows, flops, state.flops))
         return found
 
     def _score(self, candidate: Candidate, split: Split, step: int) -> dict[str, Scores] | None:

@@ -12,17 +12,17 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from yoto_core.config.schema import TrainSettings
+from yoto_core.model.flops import NEWTON_SCHULZ_ITERATIONS, muon_flops
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_ITERATIONS = 5
 
 
 def _orthogonalized(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     """Newton-Schulz iterations on a stack of wide matrices."""
     a, b, c = _NEWTON_SCHULZ
     x = (matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)).to(dtype)
-    for _ in range(_ITERATIONS):
+    for _ in range(NEWTON_SCHULZ_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
@@ -58,8 +58,7 @@ class Optimizer:
 
     @property
     def flops_per_step(self) -> int:
-        shapes = [self._state[name].shape for name in self._muon]
-        return sum(count * _ITERATIONS * (4 * short**2 * long + 2 * short**3) for count, short, long in shapes)
+        return muon_flops(self._parameters[number] for stack in self._muon.values() for number in stack)
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state

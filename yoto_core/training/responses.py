@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import torch
 from yoto_core.data.objectives.base import Responses
 from yoto_core.data.packing import pack, target_order, to_device
 from yoto_core.data.rows import Rows, read_answer
-from yoto_core.data.vocabulary import Candidate, Vocabulary
+from yoto_core.data.vocabulary import Candidate, Vocabulary, has_likelihood
 from yoto_core.interfaces.task import Example
 from yoto_core.model.flops import FlopCounter
 from yoto_core.model.generation import generate
@@ -38,13 +39,15 @@ class HeldOutResponses(Responses):
         self._most_tokens = longest_answer + _SPARE_TOKENS
         self._nats: Scores | None = None
 
+    def _forward(self, guess: bool) -> Output:
+        model = self._model
+        self.flops += int(self._counter.training(self._rows).sum()) // 3
+        with torch.no_grad():
+            return model(to_device(pack(model.vocabulary, self._rows, model.backbone.packs_rows), model.device), guess)
+
     def nats(self) -> Scores:
         if self._nats is None:
-            model = self._model
-            with torch.no_grad():
-                output = model(to_device(pack(model.vocabulary, self._rows, model.backbone.packs_rows), model.device))
-            self._nats = output.nats.cpu().double().numpy()
-            self.flops += int(self._counter.training(self._rows).sum()) // 3
+            self._nats = self._forward(guess=False).nats.cpu().double().numpy()
         return self._nats
 
     def answers(self) -> list[str | None]:
@@ -56,7 +59,7 @@ class HeldOutResponses(Responses):
         answers: list[str | None] = [None] * len(rows)
         # An answer with over half the probability is the greedy one, so it needs no decoding.
         certain = np.zeros(len(rows), bool)
-        if self._nats is not None and candidate.has_likelihood:
+        if self._nats is not None and has_likelihood(candidate.tokenizer):
             certain = self._nats < math.log(2)
         for row in np.flatnonzero(certain).tolist():
             ids = rows.ids[rows.starts[row] :][rows.prompt_lengths[row] : rows.lengths[row]]
@@ -67,6 +70,20 @@ class HeldOutResponses(Responses):
             for row, answer in zip(undecided.tolist(), generated.answers):
                 answers[row] = answer
         return answers
+
+
+class OnePassResponses(HeldOutResponses):
+    """One forward pass gives the likelihood and the guesses. Those are scored, but kept as no answers."""
+
+    @cached_property
+    def _guessed(self) -> Responses:
+        return TrainedResponses(self._model.vocabulary, self._rows, self._forward(guess=True), self.examples)
+
+    def nats(self) -> Scores:
+        return self._guessed.nats().astype(float)
+
+    def answers(self) -> list[str | None]:
+        return self._guessed.answers()
 
 
 class TrainedResponses(Responses):

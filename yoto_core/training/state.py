@@ -1,16 +1,16 @@
-"""What is known of each candidate so far: its rows, its cost, its latest scores and its status."""
+"""The live state of a trial: each candidate's rows, cost, latest scores and status. A checkpoint holds it."""
 
 from typing import Any
 
 import cattrs
 import numpy as np
-from attrs import evolve
+from attrs import Factory, asdict, define
 
 from yoto_core.data.rows import Ints
 from yoto_core.data.vocabulary import Candidate, Vocabulary
 from yoto_core.interfaces.numerals import Number, split_numbers
 from yoto_core.interfaces.selector import Mask
-from yoto_core.result import Entry, Flops, Mistake, Status
+from yoto_core.result import Flops, Measured, Mistake, Status
 from yoto_core.statistics import Scores
 from yoto_core.training.evaluation import EvalResult, Evaluator, Split
 
@@ -18,16 +18,45 @@ _MISTAKES_KEPT = 5
 _FEWEST_OF_A_LENGTH = 5
 
 
+@define
+class LatestScores:
+    score: float | None = None
+    low: float | None = None
+    high: float | None = None
+    scored_at: int = 0
+    metrics: dict[str, float] = Factory(dict)
+    flops_to_ceiling: int | None = None
+    # From its last evaluation on the whole validation set.
+    tokens_per_example: float = 0.0
+    groups: dict[str, float] = Factory(dict)
+    by_length: dict[str, float] = Factory(dict)
+    mistakes: list[Mistake] = Factory(list)
+
+
+@define
+class CandidateState:
+    name: str
+    status: Status = Status.ACTIVE
+    rows: int = 0
+    training_flops: int = 0
+    pruned_at: int | None = None
+    reason: str | None = None
+    untrained_score: float | None = None
+    test_metrics: dict[str, float] | None = None
+
+
 class TrialState:
     def __init__(self, vocabulary: Vocabulary, evaluator: Evaluator) -> None:
         self._candidates, self._evaluator = vocabulary.candidates, evaluator
         self._lengths = np.array([_longest_number(each.prompt) for each in evaluator.study.validation.examples])
         self.step = 0
+        self.evaluated_at: int | None = None
         self.flops = Flops()
         self.skipped_in_a_row = 0
-        self.entries = [Entry(each.name, traits=dict(each.tokenizer.traits())) for each in self._candidates]
+        self.candidates = [CandidateState(each.name) for each in self._candidates]
+        self.latest = [LatestScores() for _ in self._candidates]
         # Each candidate's score on each validation problem, from its last whole evaluation.
-        self.scores = np.full((len(self.entries), len(self._lengths)), np.nan)
+        self.scores = np.full((len(self.candidates), len(self._lengths)), np.nan)
         # And its answers. No checkpoint holds them: those that are kept come from the last evaluation.
         self.answers: dict[str, list[str | None]] = {}
         # Of a model alone: its best early evaluation's step and scores.
@@ -35,7 +64,7 @@ class TrialState:
 
     @property
     def is_active(self) -> Mask:
-        return np.array([entry.status is Status.ACTIVE for entry in self.entries])
+        return np.array([each.status is Status.ACTIVE for each in self.candidates])
 
     @property
     def active(self) -> list[Candidate]:
@@ -43,50 +72,41 @@ class TrialState:
 
     @property
     def rows(self) -> Ints:
-        return np.array([entry.rows for entry in self.entries])
-
-    def _update(self, index: int, **changes: Any) -> None:
-        self.entries[index] = evolve(self.entries[index], **changes)
+        return np.array([each.rows for each in self.candidates])
 
     def count_rows(self, candidates: Ints, flops: Ints) -> None:
         """Rows that were trained on, with the cost of each."""
         for index in np.unique(candidates).tolist():
-            entry, own = self.entries[index], flops[candidates == index]
-            self._update(index, rows=entry.rows + len(own), training_flops=entry.training_flops + int(own.sum()))
+            own = flops[candidates == index]
+            self.candidates[index].rows += len(own)
+            self.candidates[index].training_flops += int(own.sum())
         self.flops += Flops(training=int(flops.sum()))
 
     def record(self, candidate: Candidate, found: EvalResult, split: Split, step: int) -> None:
         """Enter an evaluation of the weights of `step`."""
-        evaluator, index = self._evaluator, candidate.index
-        held_out, metric, entry = evaluator.sets[split], evaluator.metric, self.entries[index]
+        evaluator, state, latest = self._evaluator, self.candidates[candidate.index], self.latest[candidate.index]
+        held_out, metric = evaluator.sets[split], evaluator.metric
         means = {name: held_out.mean(own) for name, own in found.scores.items()}
         self.flops += Flops(evaluation=found.flops)
         if split is Split.TEST:
-            self._update(index, test_metrics=means)
+            state.test_metrics = means
             return
         scores = found.scores[metric.name]
-        score, low, high = held_out.interval(metric, scores)
-        self._update(
-            index,
-            score=score,
-            low=low,
-            high=high,
-            scored_at=step,
-            untrained_score=entry.untrained_score if step else score,
-            metrics=means | evaluator.costs(candidate),
-            flops_to_ceiling=(entry.flops_to_ceiling or entry.training_flops) if metric.at_ceiling(score) else None,
-        )
+        latest.score, latest.low, latest.high = held_out.interval(metric, scores)
+        latest.scored_at, latest.metrics = step, means | evaluator.costs(candidate)
+        if step == 0:
+            state.untrained_score = latest.score
+        if not metric.at_ceiling(latest.score):
+            latest.flops_to_ceiling = None
+        elif not latest.flops_to_ceiling:
+            latest.flops_to_ceiling = state.training_flops
         if split is Split.VALIDATION:
-            self.scores[index], examples = scores, held_out.examples
-            self.answers[candidate.name] = found.answers
+            self.scores[candidate.index], self.answers[candidate.name] = scores, found.answers
+            latest.tokens_per_example = float(evaluator.rows(candidate).lengths.mean()) - 1 - candidate.ends
+            latest.groups, latest.by_length = held_out.by_group(scores), self._by_length(scores)
             wrong = np.flatnonzero(scores != metric.perfect)[:_MISTAKES_KEPT].tolist() if found.answers else []
-            self._update(
-                index,
-                tokens_per_example=float(evaluator.rows(candidate).lengths.mean()) - 1 - candidate.ends,
-                groups=held_out.by_group(scores),
-                by_length=self._by_length(scores),
-                mistakes=[Mistake(examples[each].prompt, examples[each].answer, found.answers[each]) for each in wrong],
-            )
+            examples = held_out.examples
+            latest.mistakes = [Mistake(examples[at].prompt, examples[at].answer, found.answers[at]) for at in wrong]
 
     def _by_length(self, scores: Scores) -> dict[str, float]:
         lengths, counts = np.unique(self._lengths[self._lengths > 0], return_counts=True)
@@ -95,21 +115,38 @@ class TrialState:
         }
 
     def drop(self, index: int, reason: str, status: Status) -> None:
-        self._update(index, status=status, pruned_at=self.step, reason=reason)
+        state = self.candidates[index]
+        state.status, state.pruned_at, state.reason = status, self.step, reason
         if status is Status.FAILED:
-            unscored = dict.fromkeys(["score", "low", "high", "flops_to_ceiling"])
-            self._update(index, **unscored, metrics={}, groups={}, by_length={}, mistakes=[])
+            self.latest[index] = LatestScores()
             self.scores[index] = np.nan
+
+    def measured(self) -> dict[str, Measured]:
+        return {
+            state.name: Measured(
+                **asdict(state), **asdict(latest, recurse=False), traits=dict(candidate.tokenizer.traits())
+            )
+            for candidate, state, latest in zip(self._candidates, self.candidates, self.latest)
+        }
 
     def state_dict(self) -> dict[str, Any]:
         """All but `scores`, which a checkpoint keeps as a tensor."""
-        counts = {"step": self.step, "skipped": self.skipped_in_a_row, "best": self.best}
-        return counts | cattrs.unstructure({"flops": self.flops, "entries": self.entries})
+        return {
+            "step": self.step,
+            "evaluated_at": self.evaluated_at,
+            "skipped": self.skipped_in_a_row,
+            "best": self.best,
+            "flops": asdict(self.flops),
+            "entries": [asdict(state) | asdict(latest) for state, latest in zip(self.candidates, self.latest)],
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step, self.skipped_in_a_row, self.best = state["step"], state["skipped"], state["best"]
+        # Before format 3, every checkpoint came before its step's evaluation.
+        self.evaluated_at = state.get("evaluated_at")
         self.flops = cattrs.structure(state["flops"], Flops)
-        self.entries = cattrs.structure(state["entries"], list[Entry])
+        self.candidates = cattrs.structure(state["entries"], list[CandidateState])
+        self.latest = cattrs.structure(state["entries"], list[LatestScores])
 
 
 def _longest_number(text: str) -> int:

@@ -1,0 +1,26 @@
+"""What one trial has shown, for the job's rule to read."""
+
+from collections.abc import Mapping, Sequence
+
+from attrs import frozen
+
+from yoto_core.events import Evaluated
+from yoto_core.result import Flops, Measured, Trial
+from yoto_core.statistics import Scores
+
+
+@frozen
+class TrialOutcome:
+    """A trial that has stopped early has only its evaluations and its cost."""
+
+    trial: Trial
+    flops: Flops
+    evaluations: Sequence[Evaluated]
+    candidates: Mapping[str, Measured]
+    # For each candidate, [1, problems].
+    scores: Mapping[str, Scores]
+
+    @property
+    def has_ended(self) -> bool:
+        """At its last step, or by failing."""
+        return bool(self.candidates)
