@@ -1,17 +1,16 @@
-"""Ranking, verdicts and the choice of finalists, on made-up scores."""
+"""Ranking and verdicts, on made-up scores."""
 
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from made_up_scores import finals, judge
+from made_up_scores import judge
 from yoto_core import ANSWER_METRICS, BITS_PER_BYTE, Dataset, Entry, Example, Groups
 from yoto_core.data.held_out import HeldOut
-from yoto_core.selection.finals import Field
 from yoto_core.selection.ranking import group_winners, screen_order
 
-EXACT, _, MRE, *_ = ANSWER_METRICS
+EXACT, _, MRE, CAPPED_MRE, _ = ANSWER_METRICS
 
 
 def test_a_gap_far_beyond_the_seeds_spread_is_a_lead():
@@ -25,7 +24,7 @@ def test_the_same_gap_within_the_seeds_spread_is_a_tie():
     assert (judgement.is_lead, judgement.is_draw, judgement.tied_with) == (False, False, ["b"])
     assert 0.6 < judgement.chance_best["a"] < 0.95
     assert judgement.outlook().models >= 4
-    low, high = judgement.posterior.interval("a")
+    _, low, high = judgement.posterior.estimate("a")
     assert 0 < low < 0.5 < 0.85 < high <= 1
 
 
@@ -49,44 +48,31 @@ def test_more_rivals_take_more_evidence():
 def test_huge_and_perfect_errors_are_judged():
     judgement = judge({"a": [0.0, 0.0], "b": [1e250, 3e250], "c": [0.5, 0.6]}, MRE)
     assert judgement.is_lead
-    assert np.isfinite(judgement.posterior.interval("b")).all()
+    assert np.isfinite(judgement.posterior.estimate("b")).all()
 
 
-def test_equal_candidates_seldom_get_a_lead():
-    truth = dict.fromkeys("abcd", 0.6)
-    assert sum(finals(truth, "abcd", 0.1, seed)[0].is_lead for seed in range(40)) <= 4
+@pytest.mark.parametrize(("candidates", "seeds", "spread"), [(4, 3, 0.1), (2, 2, 0.02), (3, 1, 0.1)])
+def test_equal_candidates_get_a_lead_no_more_often_than_the_confidence_allows(candidates, seeds, spread):
+    tables = np.random.default_rng(0).normal(0.6, spread, (200, candidates, seeds))
+    assert sum(judge(dict(enumerate(table))).is_lead for table in tables) <= 0.025 * len(tables)
 
 
-def test_a_clear_winner_costs_few_models():
-    truth = dict(zip("abcdefgh", [0.9, 0.5, 0.4, 0.3, 0.2, 0.1, 0.1, 0.1]))
-    judgement, scores = finals(truth, "abcdefgh", 0.01, 0)
-    assert (judgement.winner, judgement.is_lead) == ("a", True)
-    assert sum(map(len, scores.values())) <= 6
+def test_only_real_contenders_are_named():
+    judgement = judge({"a": [0.87], "b": [0.83], "c": [0.3], "d": [0.006]})
+    assert (judgement.verdict, judgement.tied_with) == ("tie", ["b"])
+    judgement = judge({"a": [0.87], "c": [0.3], "d": [0.006]})
+    assert (judgement.verdict, judgement.tied_with) == ("shortlist", [])
 
 
-def test_the_audit_finds_a_screen_that_is_upside_down():
-    truth = dict(zip("abcdefgh", [0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.9, 0.7]))
-    judgement, _ = finals(truth, "abcdefgh", 0.01, 0)
-    assert (judgement.winner, judgement.is_lead) == ("g", True)
+def test_a_settled_tie_names_only_those_within_the_margin():
+    judgement = judge({"a": [0.999, 1.0], "b": [0.995, 0.99], "c": [0.93]})
+    assert (judgement.is_draw, judgement.tied_with) == (True, ["b"])
 
 
-def test_a_relative_of_the_leader_is_found_however_low_the_screen_put_it():
-    truth = dict(zip("abcdefgh", [0.7, 0.5, 0.5, 0.6, 0.4, 0.9, 0.3, 0.0]))
-    tokens = {name: {name} for name in truth} | {name: {name, *"0123456789"} for name in "adf"}
-    judgement, _ = finals(truth, "abcdefgh", 0.01, 0, shared_tokens=tokens)
-    assert (judgement.winner, judgement.is_lead) == ("f", True)
-
-
-def test_a_large_family_sends_only_three_relatives():
-    field = Field("abcdefgh", {}, shared_tokens=dict.fromkeys("abcdefg", frozenset("01")) | {"h": {"0", "x", "y"}})
-    assert field.relatives("b") == ["a", "c", "g"]
-    assert field.relatives("h") == []
-
-
-def test_the_baseline_and_another_family_are_finalists():
-    sizes = dict.fromkeys("abcdef", 15) | {"e": 115}
-    _, scores = finals(dict.fromkeys("abcdef", 0.1) | {"a": 1.0}, "abcdef", 0.0, 0, sizes=sizes, required=["d"])
-    assert set(scores) == {"a", "b", "d", "e"}
+def test_an_interval_stays_within_the_metrics_bounds():
+    judgement = judge({"a": [0.5], "b": [0.95]}, CAPPED_MRE)
+    _, low, high = judgement.posterior.estimate("b")
+    assert 0 <= low < 0.95 < high == 1
 
 
 def entries(*rows):
@@ -96,11 +82,6 @@ def entries(*rows):
 def test_a_screen_goes_by_likelihood_where_scores_say_nothing():
     field = entries(("lucky", 0.03, 14), ("value head", 0.02, None), ("failed", None, None), ("slow", 0.01, 8))
     assert [each.name for each in screen_order(EXACT, field, False)] == ["slow", "value head", "lucky", "failed"]
-
-
-def test_a_protected_survivor_stands_below_a_better_candidate_that_was_cut():
-    field = [Entry("baseline", score=0.002), Entry("cut", score=0.85, pruned_at=80)]
-    assert screen_order(EXACT, field, True)[0].name == "cut"
 
 
 def held_out(count, **dataset):

@@ -34,6 +34,11 @@ def _is_draw(result: Result) -> bool:
     return result.verdict == "tie" and result.margin is not None and result.outlook is None
 
 
+def is_settled(result: Result) -> bool:
+    """Whether models alone have given a lead, or a gap too small to matter."""
+    return _is_draw(result) or (result.verdict == "lead" and _finalists(result) > 0)
+
+
 def _finalists(result: Result) -> int:
     return sum(entry.alone is not None for entry in result.ranking)
 
@@ -41,6 +46,8 @@ def _finalists(result: Result) -> int:
 def headline(result: Result) -> str:
     if result.winner is None:
         return "Nothing was learned well enough to rank"
+    if result.verdict == "shortlist" and (winner := result.ranking[0].alone):
+        return f"Winner so far: {result.winner}, with a chance of {chance(winner.chance_best)} of being the best"
     if result.verdict == "shortlist":
         return f"Shortlist: {listed([result.winner, *result.tied_with])}"
     if result.verdict == "lead":
@@ -54,19 +61,20 @@ def _basis(result: Result) -> list[str]:
     """What the verdict rests on."""
     winner, finalists = result.ranking[0].alone, _finalists(result)
     if result.verdict == "shortlist" and winner:
-        return ["The first is the best of those that were trained alone, but has not met all who might beat it."]
+        if result.tied_with:
+            return [f"It has not met all who might beat it: {listed(result.tied_with)}."]
+        return ["No one rival is likely to match it, but the models so far are too few for a lead."]
     if result.verdict == "shortlist":
         return ["A shared model cannot settle the top: a winner takes models trained alone, with several seeds."]
     if winner is None:
         shared = " and from the shared model alone" if result.kind == "run" else ""
         return [f"This verdict is from an earlier yoto{shared}. Confirm it with yoto verify --seeds 3."]
-    if finalists == 1:
+    field = finalists + sum(entry.forecast is not None for entry in result.ranking)
+    if field == 1:
         return ["No other candidate has a score alone, so it has beaten nobody."]
-    lines = [
-        f"Its chance of being the best of the {finalists} that were trained alone is {chance(winner.chance_best)}."
-    ]
+    lines = [f"Its chance of being the best of the {field} is {chance(winner.chance_best)}."]
     if result.finals:
-        lines[0] += f" The others stand in the screen's order. Scores are {result.metric_label}."
+        lines[0] += f" {finalists} of them trained alone to the end. Scores are {result.metric_label}."
     elif len(result.seeds) == 1:
         lines.append("With one seed, intervals cover the choice of data only, and chances assume a wide spread.")
     if outlook := result.outlook:

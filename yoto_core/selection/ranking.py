@@ -2,26 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
-from attrs import evolve
 from scipy.stats import rankdata
 
 from yoto_core.data.study import Study
 from yoto_core.interfaces.metric import Metric
-from yoto_core.result import NATS, Entry, Result, Status, Trial
+from yoto_core.outcome import TrialOutcome
+from yoto_core.result import NATS, Entry, Measured, Status
 from yoto_core.statistics import Scores, measurably_ahead
 
-
-class TrialResult(NamedTuple):
-    trial: Trial
-    result: Result
-    # For each candidate, [1, problems].
-    scores: Mapping[str, Scores]
+Scored = TypeVar("Scored", bound=Measured)
 
 
-def standing(metric: Metric, entry: Entry) -> tuple[float, ...]:
+def standing(metric: Metric, entry: Measured) -> tuple[float, ...]:
     """Lower is better. At the ceiling, the cheapest to get there is first; failures are last."""
     if entry.score is None:
         return (np.inf,)
@@ -30,7 +25,7 @@ def standing(metric: Metric, entry: Entry) -> tuple[float, ...]:
     return -metric.sign * entry.score, entry.training_flops
 
 
-def screen_order(metric: Metric, entries: Sequence[Entry], learned: bool) -> list[Entry]:
+def screen_order(metric: Metric, entries: Sequence[Scored], learned: bool) -> list[Scored]:
     """By the mean of two places: by the latest score, and by the likelihood, which moves long before a score does.
 
     If nothing was learned the scores are noise, and the likelihood decides. Those with none keep their place by score.
@@ -47,45 +42,54 @@ def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {key: fmean(table[key] for table in tables) for key in tables[0]}
 
 
-def mean_entry(study: Study, name: str, results: Sequence[TrialResult]) -> Entry:
-    """One candidate over several seeds. Its model is that of the seed in which it did best."""
-    metric, entries = study.metric, [each.result[name] for each in results]
-    seed_scores = [entry.score for entry in entries]
-    spent = round(fmean(entry.training_flops for entry in entries))
-    if failed := [entry for entry in entries if entry.score is None]:
-        return evolve(failed[0], seed_scores=seed_scores, training_flops=spent, model_folder=None)
-    score, low, high = study.validation.interval(metric, seed_table(name, results))
-    cuts = [entry for entry in entries if entry.status is Status.PRUNED]
-    survived = len(cuts) < len(entries)
-    tested = [entry.test_metrics for entry in entries if entry.test_metrics]
-    to_ceiling = round(fmean(entry.flops_to_ceiling or entry.training_flops for entry in entries))
-    scored_at = round(fmean(entry.scored_at for entry in entries))
-    best = min(results, key=lambda each: (each.result[name] in cuts, -metric.sign * (each.result[name].score or 0.0)))
-    return evolve(
-        entries[0],
+def mean_entry(study: Study, name: str, outcomes: Sequence[TrialOutcome]) -> Entry:
+    """One candidate over several seeds. Its model is that of the seed in which it did best.
+
+    A seed that failed counts as a guess with no model, and a candidate fails only if all of its seeds did.
+    """
+    metric, seed_scores = study.metric, [each.candidates[name].score for each in outcomes]
+    spent = round(fmean(each.candidates[name].training_flops for each in outcomes))
+    scored = [each for each in outcomes if each.candidates[name].score is not None]
+    if not scored:
+        return Entry.of(outcomes[0].candidates[name], seed_scores=seed_scores, training_flops=spent)
+    seeds = [each.candidates[name] for each in scored]
+    score, low, high = study.validation.interval(metric, seed_table(name, outcomes, study.trivial_scores))
+    cuts = sum(each.status is Status.PRUNED for each in seeds)
+    survived = cuts < len(seeds)
+    tested = [each.test_metrics for each in seeds if each.test_metrics]
+    to_ceiling = round(fmean(each.flops_to_ceiling or each.training_flops for each in seeds))
+    scored_at = round(fmean(each.scored_at for each in seeds))
+
+    def merit(outcome: TrialOutcome) -> tuple[bool, float]:
+        own = outcome.candidates[name]
+        return own.status is Status.ACTIVE, metric.sign * (own.score or 0.0)
+
+    best = max(scored, key=merit).trial
+    return Entry.of(
+        seeds[0],
         status=Status.ACTIVE if survived else Status.PRUNED,
         score=score,
         low=low,
         high=high,
-        alone=None,
         scored_at=scored_at,
-        rows=round(fmean(entry.rows for entry in entries)),
+        rows=round(fmean(each.rows for each in seeds)),
         pruned_at=None if survived else scored_at,
-        reason=f"cut in {len(cuts)} of {len(entries)} seeds" if cuts and len(entries) > 1 else entries[0].reason,
-        metrics=_means([entry.metrics for entry in entries]),
+        reason=f"cut in {cuts} of {len(seeds)} seeds" if cuts and len(seeds) > 1 else seeds[0].reason,
+        metrics=_means([each.metrics for each in seeds]),
         test_metrics=_means(tested) if tested else None,
-        groups=_means([entry.groups for entry in entries]),
+        groups=_means([each.groups for each in seeds]),
         training_flops=spent,
         flops_to_ceiling=to_ceiling if metric.at_ceiling(score) else None,
-        by_length=_means([entry.by_length for entry in entries]),
+        by_length=_means([each.by_length for each in seeds]),
         seed_scores=seed_scores,
-        model_folder=best.trial.folder if best.trial.keeps_model else None,
+        model_folder=best.folder if best.keeps_model else None,
     )
 
 
-def seed_table(name: str, results: Sequence[TrialResult]) -> Scores:
-    """[seeds, problems]."""
-    return np.concatenate([each.scores[name] for each in results if name in each.scores])
+def seed_table(name: str, outcomes: Sequence[TrialOutcome], for_failures: Scores | None = None) -> Scores:
+    """[seeds, problems]. A seed that failed has NaN, or else `for_failures`."""
+    table = np.concatenate([each.scores[name] for each in outcomes if name in each.scores])
+    return table if for_failures is None else np.where(np.isnan(table), for_failures, table)
 
 
 def group_winners(study: Study, scores: Mapping[str, Scores], margin: float, confidence: float) -> dict[str, str]:

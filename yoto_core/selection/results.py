@@ -1,85 +1,98 @@
-"""From finished trials to a result: of one trial, of the screen, and of the models alone."""
+"""From the outcomes of trials to a result: of one trial, of the screen, and of the models alone."""
 
 from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
 from yoto_core.data.intrinsic import target_in_words
+from yoto_core.data.learning import has_learned
 from yoto_core.data.study import Study
-from yoto_core.result import Alone, Entry, Flops, Lead, Result, Stage, Status, Trial
-from yoto_core.selection.finals import Field
-from yoto_core.selection.ranking import TrialResult, group_winners, mean_entry, screen_order, seed_table, standing
+from yoto_core.data.subsets import as_scored_in
+from yoto_core.interfaces.searcher import Curve
+from yoto_core.outcome import TrialOutcome
+from yoto_core.result import Alone, Entry, Flops, Lead, Result, Stage, Status
+from yoto_core.selection.ranking import group_winners, mean_entry, screen_order, seed_table, standing
+from yoto_core.selection.search import Field
 from yoto_core.selection.verdict import Judgement, margin_for
 from yoto_core.statistics import Scores, mean_interval, measurably_ahead
 
 LEARNED_LITTLE = "The screen learned little, so its order is by the likelihood of the answers."
+_SHORTLIST = 3
 
 
-def total_flops(results: Sequence[TrialResult]) -> Flops:
-    return sum((each.result.flops for each in results), Flops())
+def total_flops(outcomes: Sequence[TrialOutcome]) -> Flops:
+    return sum((each.flops for each in outcomes), Flops())
 
 
-def field_of(study: Study, screen: Result) -> Field:
-    order = [entry.name for entry in screen.ranking if entry.score is not None]
-    added = [name for name in study.config.tokenizers if name not in screen.order]
-    return field_in_order(study, order, added)
+def learned_in(study: Study, outcome: TrialOutcome) -> bool:
+    """Whether any candidate that lasted to its end did."""
+    survivors = [name for name, each in outcome.candidates.items() if each.status is Status.ACTIVE]
+    return any(has_learned(study, outcome.scores[name][0]) for name in survivors)
 
 
-def field_in_order(study: Study, order: Sequence[str], added: Sequence[str] = ()) -> Field:
-    tokens = {name: frozenset(study.tokenizers[name].tokens()) for name in order}
-    sizes, required = {name: len(own) for name, own in tokens.items()}, [*filter(None, [study.config.baseline]), *added]
-    return Field(order, sizes, required, tokens if study.config.model.shared_tokens else {})
-
-
-def trial_result(
-    study: Study,
-    trial: Trial,
-    entries: Sequence[Entry],
-    scores: Mapping[str, Scores],
-    flops: Flops,
-    trivial_score: float | None,
-    learned: bool,
-    notes: Sequence[str],
-) -> Result:
-    metric, own = study.metric, "." if trial.keeps_model else None
-    entries = [
-        entry
-        if entry.score is None
-        else evolve(entry, model_folder=own, text=study.objective.figures(study, entry.name))
-        for entry in entries
-    ]
-    result = Result(
+def unjudged(study: Study, outcomes: Sequence[TrialOutcome], ranking: list[Entry], seeds: list[int]) -> Result:
+    """A result of these trials that has no verdict yet."""
+    metric, trials = study.metric, [each.trial for each in outcomes]
+    deciding = [trial for trial in trials if trial.alone == trials[0].alone]
+    return Result(
         metric=metric.name,
         metric_label=metric.label,
         higher_is_better=metric.higher_is_better,
-        ranking=screen_order(metric, entries, learned),
+        ranking=ranking,
         target=target_in_words(study.config) if study.objective.has_target_costs else None,
-        flops=flops,
-        total_flops=flops,
-        seeds=[trial.seed],
-        steps=trial.steps,
-        trials=[trial],
-        trivial_score=trivial_score,
+        flops=total_flops(outcomes),
+        total_flops=total_flops(outcomes),
+        seeds=seeds,
+        steps=trials[0].steps,
+        trials=trials,
+        trivial_score=study.validation.mean(study.trivial_scores),
         baseline=study.config.baseline or None,
         directions={each.name: each.higher_is_better for each in study.dataset.metrics},
-        notes=[*study.dataset.notes, *notes, *[LEARNED_LITTLE] * (not learned and not trial.alone)],
+        notes=[*study.dataset.notes, *study.warnings(deciding)],
     )
-    if trial.alone:
-        return evolve(result, verdict="lead", winner=entries[0].name) if learned else result
-    return _shortlisted(study, result, scores)
+
+
+def trial_result(study: Study, outcome: TrialOutcome) -> Result:
+    """What a trial's own folder holds."""
+    trial = outcome.trial
+    outcome = evolve(outcome, trial=evolve(trial, folder="."))
+    if not trial.alone:
+        return evolve(screen_result(study, [outcome]), trials=[trial])
+    (name,) = trial.tokenizers
+    result = evolve(unjudged(study, [outcome], [mean_entry(study, name, [outcome])], [trial.seed]), trials=[trial])
+    return evolve(result, verdict="lead", winner=name) if learned_in(study, outcome) else result
+
+
+def screen_result(study: Study, screens: Sequence[TrialOutcome]) -> Result:
+    """Scores that date from different cuts do not compare, so seeds are merged by their places."""
+    scored, names = as_scored_in(screens[0].trial, study), screens[0].trial.tokenizers
+    learned = [learned_in(scored, each) for each in screens]
+    orders = [
+        [own.name for own in screen_order(study.metric, [each.candidates[name] for name in names], has)]
+        for each, has in zip(screens, learned)
+    ]
+    firsts = [order[0] for order in orders]
+    entries = [evolve(mean_entry(scored, name, screens), wins=firsts.count(name)) for name in names]
+    places = {name: sum(order.index(name) for order in orders) for name in names}
+    entries.sort(key=lambda entry: (entry.score is None, places[entry.name], standing(study.metric, entry)))
+    result = unjudged(study, screens, entries, [each.trial.seed for each in screens])
+    if not all(learned):
+        result.notes.append(LEARNED_LITTLE)
+    return _shortlisted(scored, result, {name: seed_table(name, screens, scored.trivial_scores) for name in names})
 
 
 def _shortlisted(study: Study, result: Result, scores: Mapping[str, Scores]) -> Result:
     """A screen's verdict. Scores from a cut are older than the first's, so no test can rule on those."""
-    metric, config, (first, *rest) = study.metric, study.config, result.ranking
+    metric, config, first = study.metric, study.config, result.ranking[0]
     stages = {"screen": Stage(result.total_flops, len(result.seeds)), "finals": Stage(Flops(), 0)}
     result = evolve(result, screen_order=result.order, stages=stages)
     if first.score is None:
-        return evolve(result, verdict="nothing_learned", winner=None, tied_with=[])
-    peers = [entry.name for entry in result.ranking if entry.score is not None and entry.scored_at == first.scored_at]
+        return result
+    scored = [entry.name for entry in result.ranking if entry.score is not None]
+    peers = [name for name in scored if result[name].scored_at == first.scored_at]
     units = {name: metric.sign * study.validation.by_unit(scores[name]) for name in peers}
-    close = {name for name in peers if not measurably_ahead(units[first.name], units[name])}
-    might_win = close.union(field_of(study, result).shortlist())
+    might_win = {name for name in peers if not measurably_ahead(units[first.name], units[name])}
+    might_win.update(scored[:_SHORTLIST])
     lead = None
     if config.baseline in peers[1:]:
         lead = Lead(config.baseline, *mean_interval(units[first.name] - units[config.baseline]))
@@ -88,72 +101,53 @@ def _shortlisted(study: Study, result: Result, scores: Mapping[str, Scores]) -> 
         result,
         verdict="shortlist",
         winner=first.name,
-        tied_with=[entry.name for entry in rest if entry.name in might_win],
+        tied_with=[name for name in scored[1:] if name in might_win],
         group_winners=group_winners(study, {name: scores[name] for name in peers}, margin, config.verdict.confidence),
         lead_over_baseline=lead,
     )
 
 
-def merged(results: Sequence[TrialResult], ranking: list[Entry], seeds: list[int]) -> Result:
-    """What these trials have in common, with no verdict."""
-    return evolve(
-        next((each.result for each in results if each.result.trivial_score is not None), results[0].result),
-        verdict="nothing_learned",
-        winner=None,
-        tied_with=[],
-        group_winners={},
-        lead_over_baseline=None,
-        ranking=ranking,
-        flops=total_flops(results),
-        total_flops=total_flops(results),
-        seeds=seeds,
-        trials=[each.trial for each in results],
-        notes=list(dict.fromkeys(note for each in results for note in each.result.notes)),
-    )
-
-
-def screen_result(study: Study, screens: Sequence[TrialResult]) -> Result:
-    """Scores that date from different cuts do not compare, so seeds are merged by their places."""
-    names, firsts = screens[0].trial.tokenizers, [each.result.order[0] for each in screens]
-    entries = [evolve(mean_entry(study, name, screens), wins=firsts.count(name)) for name in names]
-    places = {name: sum(each.result.order.index(name) for each in screens) for name in names}
-    entries.sort(key=lambda entry: (entry.score is None, places[entry.name], standing(study.metric, entry)))
-    result = merged(screens, entries, [each.trial.seed for each in screens])
-    return _shortlisted(study, result, {name: seed_table(name, screens) for name in names})
-
-
 class AloneResults:
-    """The candidates that were trained alone, best first. `judgement` is None if none of them learned."""
+    """The candidates whose models alone have ended, best first. `judgement` is None if none of them learned.
 
-    def __init__(self, study: Study, results: Sequence[TrialResult]) -> None:
+    With a `field` and its `curves`, they are also held against the forecasts of its other entrants.
+    """
+
+    def __init__(
+        self, study: Study, outcomes: Sequence[TrialOutcome], field: Field | None = None, curves: Sequence[Curve] = ()
+    ) -> None:
         self._study = study
-        self.by_name: dict[str, list[TrialResult]] = {}
-        for each in results:
-            self.by_name.setdefault(each.trial.tokenizers[0], []).append(each)
-        entries = [mean_entry(study, name, own) for name, own in self.by_name.items()]
+        by_name: dict[str, list[TrialOutcome]] = {}
+        for each in outcomes:
+            if each.has_ended:
+                by_name.setdefault(each.trial.tokenizers[0], []).append(each)
+        entries = [mean_entry(study, name, own) for name, own in by_name.items()]
         self._entries = sorted(entries, key=lambda entry: standing(study.metric, entry))
-        scored = [entry.name for entry in self._entries if entry.status is not Status.FAILED]
-        self._scores = {name: seed_table(name, results) for name in scored}
+        scored = [entry.name for entry in self._entries if entry.score is not None]
+        self._scores = {name: seed_table(name, by_name[name], study.trivial_scores) for name in scored}
         units = {name: study.validation.by_unit(own) for name, own in self._scores.items()}
-        self._judgement = Judgement(study.metric, study.config.verdict, units) if units else None
-        learned = any(each.result.winner for name in scored for each in self.by_name[name])
-        self.judgement = self._judgement if learned else None
-
-    @property
-    def seeds(self) -> dict[str, int]:
-        return {name: len(own) for name, own in self.by_name.items()}
+        # The judgement whether or not anything was learned, and each entrant's draws.
+        self.standing, self.losses = None, dict[str, Scores]()
+        if field:
+            self.standing, self.losses = field.assess(curves, units)
+        elif units:
+            self.standing = Judgement(study.metric, study.config.verdict, units)
+        learned = any(learned_in(study, each) for name in scored for each in by_name[name])
+        self.judgement = self.standing if learned else None
 
     def entries(self) -> list[Entry]:
         return [evolve(entry, alone=self._alone(entry)) for entry in self._entries]
 
     def _alone(self, entry: Entry) -> Alone | None:
-        if entry.score is None or self._judgement is None:
+        if entry.score is None or self.standing is None:
             return None
+        _, low, high = self.standing.posterior.estimate(entry.name)
         return Alone(
             entry.score,
-            *self._judgement.posterior.interval(entry.name),
+            low,
+            high,
             [score for score in entry.seed_scores if score is not None],
-            self._judgement.chance_best[entry.name],
+            self.standing.chance_best[entry.name],
             entry.metrics,
             entry.test_metrics or {},
             entry.groups,
@@ -167,13 +161,20 @@ class AloneResults:
         lead = None
         if config.baseline in judgement.rivals:
             lead = Lead(config.baseline, *judgement.posterior.lead(judgement.winner, config.baseline))
+        diverged = [
+            f"{entry.seed_scores.count(None)} of the {len(entry.seed_scores)} seeds of {entry.name} failed. Each such "
+            "seed counts as a guess with no model."
+            for entry in self._entries
+            if entry.score is not None and None in entry.seed_scores
+        ]
         return evolve(
             result,
-            verdict="lead" if judgement.is_lead else "tie",
+            verdict=judgement.verdict,
             winner=judgement.winner,
             tied_with=judgement.tied_with,
             margin=judgement.margin,
             outlook=judgement.outlook(),
             group_winners=group_winners(self._study, self._scores, judgement.margin, config.verdict.confidence),
             lead_over_baseline=lead,
+            notes=[*result.notes, *diverged],
         )

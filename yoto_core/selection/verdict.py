@@ -1,17 +1,22 @@
-"""Who wins among candidates that were trained alone, and how surely."""
+"""Who wins, and how surely: among those that were trained alone to the end, and against the forecasts of the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+
+import numpy as np
 
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.interfaces.metric import Metric
-from yoto_core.result import Outlook
+from yoto_core.result import Outlook, Verdict
 from yoto_core.selection.posterior import Posterior
+from yoto_core.selection.scales import Scale, scale_for
 from yoto_core.statistics import Scores
 
 _RATE_MARGIN = 0.02
 _RELATIVE_MARGIN = 0.01
 # A draw claims less than a lead does, and to prove one takes many more models.
 _SURE_OF_A_DRAW = 0.9
+# A rival is named only with this chance of being ahead of the winner, or within the margin of it.
+_CONTENDER = 0.2
 
 
 def margin_for(metric: Metric, settings: VerdictSettings, winners_error: float) -> float:
@@ -21,35 +26,51 @@ def margin_for(metric: Metric, settings: VerdictSettings, winners_error: float) 
 
 class Judgement:
     """Args:
-    scores: for each candidate, best first, [seeds, units].
+    scores: for each finalist, best first, [seeds, units].
+    forecasts: for each other candidate, draws of its error on `scale`.
     """
 
-    def __init__(self, metric: Metric, settings: VerdictSettings, scores: Mapping[str, Scores]) -> None:
-        self.posterior = posterior = Posterior(metric, scores)
+    def __init__(
+        self,
+        metric: Metric,
+        settings: VerdictSettings,
+        scores: Mapping[str, Scores],
+        forecasts: Mapping[str, Scores] | None = None,
+        scale: Scale | None = None,
+    ) -> None:
+        scale = scale or scale_for(metric, np.concatenate([own.mean(axis=1) for own in scores.values()]))
+        self.posterior = posterior = Posterior(metric, scale, scores, forecasts or {})
         self.winner, *self.rivals = scores
+        self._others, self._confidence = list(forecasts or {}), settings.confidence
         self.chance_best = posterior.chance_best()
-        self._confidence = settings.confidence
         error = posterior.error(self.winner)
         self.margin = margin_for(metric, settings, error)
         self._close = [name for name in self.rivals if posterior.error(name) - error <= self.margin]
         self.is_lead = self.chance_best[self.winner] >= settings.confidence and not self._close
-        # Whether the gap is very likely too small to matter.
-        self.is_draw = bool(self._close) and posterior.chance_within(self.winner, self.margin) >= _SURE_OF_A_DRAW
-        self.is_unbeatable = 0 <= error <= self.margin
+        # Whether nobody is likely to be more than the margin ahead.
+        is_safe = posterior.chance_within(self.winner, self.margin) >= _SURE_OF_A_DRAW
+        self.is_draw = bool(self._close) and is_safe
+        self.is_settled = self.is_lead or self.is_draw
+
+    def _contenders(self, names: list[str]) -> list[str]:
+        chances = {name: self.posterior.chance_close(name, self.winner, self.margin) for name in names}
+        return sorted((name for name in names if chances[name] >= _CONTENDER), key=lambda name: -chances[name])
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.is_lead:
+            return "lead"
+        return "tie" if self._close or self._contenders(self.rivals) else "shortlist"
 
     @property
     def tied_with(self) -> list[str]:
-        """Those within the margin, and those with their share of the doubt that keeps it from being a lead."""
-        if self.is_lead:
-            return []
-        share = (1 - self._confidence) / len(self.rivals)
-        doubts = {name: self.posterior.chance_ahead(name, self.winner) for name in self.rivals}
-        return [name for name in self.rivals if name in self._close or doubts[name] >= min(share, max(doubts.values()))]
+        """In a settled tie, those within the margin. In an open one or a shortlist, all real contenders."""
+        if self.is_settled:
+            return self._close
+        contenders = self._contenders(self.rivals if self.verdict == "tie" else self._others)
+        return list(dict.fromkeys([*self._close, *contenders]))
 
     def outlook(self) -> Outlook | None:
-        if self.is_lead or self.is_draw:
+        if self.verdict != "tie" or self.is_draw:
             return None
         return self.posterior.outlook([self.winner, *self.tied_with], self.margin, self._confidence)
-
-    def might_win(self, names: Sequence[str], chance: float) -> list[str]:
-        return [name for name in names if name == self.winner or self.chance_best[name] >= chance]
