@@ -14,12 +14,12 @@ from yoto_core.data.study import Study
 from yoto_core.errors import InputError
 from yoto_core.interfaces.architecture import Shape
 from yoto_core.model.costs import Cost, candidate_costs
+from yoto_core.outcome import TrialOutcome
 from yoto_core.result import Gap, Result, Trend, Trial
-from yoto_core.selection.ranking import TrialResult
 from yoto_core.selection.results import AloneResults, total_flops
-from yoto_core.selection.rules import Rule, Verify, rule_for
+from yoto_core.selection.rules import Verify
 from yoto_core.selection.trends import forecast, trend, within
-from yoto_core.store.manifest import Manifest, Origin
+from yoto_core.store.manifest import Origin
 
 # With no target, the forecast is for this many times the largest model.
 _FURTHER = 4
@@ -93,10 +93,10 @@ class Sizes(Verify):
             for trial in trials
         ]
 
-    def result(self, finished: Sequence[TrialResult]) -> Result:
-        result = super().result([each for each in finished if not each.trial.model])
+    def result(self, outcomes: Sequence[TrialOutcome]) -> Result:
+        result = super().result([each for each in outcomes if not each.trial.model])
         by_size = {
-            self._model(size): AloneResults(self.study, [each for each in finished if each.trial.model == size])
+            self._model(size): AloneResults(self.study, [each for each in outcomes if each.trial.model == size])
             for size in self._sizes
         }
         learned = {model: alone for model, alone in by_size.items() if alone.judgement}
@@ -105,8 +105,8 @@ class Sizes(Verify):
             notes.append(f"No gaps are given for {', '.join(unlearned)}: nothing was learned there.")
         return evolve(
             result,
-            trials=[each.trial for each in finished],
-            total_flops=result.total_flops + total_flops([each for each in finished if each.trial.model]),
+            trials=[each.trial for each in outcomes],
+            total_flops=result.total_flops + total_flops([each for each in outcomes if each.trial.model]),
             trends=self._trends(learned),
             notes=notes,
         )
@@ -139,9 +139,3 @@ class Sizes(Verify):
         if target := self.study.config.target:
             return forecast(gaps, target, block_parameters(target_shape(target)), self._widest_gap)
         return forecast(gaps, f"{_FURTHER} × {gaps[-1].model}", _FURTHER * gaps[-1].parameters, self._widest_gap)
-
-
-def stored_rule(manifest: Manifest, study: Study) -> Rule:
-    """The rule of a folder's job, of any kind."""
-    smaller = list({str(trial.model): trial.model for trial in manifest.trials if trial.model}.values())
-    return Sizes(study, manifest.origin, smaller) if manifest.origin and smaller else rule_for(manifest, study)

@@ -9,7 +9,7 @@ from yoto_core.errors import InputError
 from yoto_core.plugins.registry import registry
 from yoto_core.plugins.settings import fields_of
 
-_KINDS = ["tokenizer", "selector", "scheduler", "task", "backbone"]
+_KINDS = ["tokenizer", "selector", "scheduler", "searcher", "task", "backbone"]
 
 
 @click.command("new-plugin")

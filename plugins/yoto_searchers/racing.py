@@ -1,0 +1,116 @@
+"""Racing: each round takes the models that promise the most for their cost one rung further.
+
+The promise is the expected improvement (Jones et al. 1998) over the leader. As in successive halving, the early part
+of the budget goes to the first rungs, so that many candidates are seen before any is finished.
+"""
+
+import numpy as np
+from attrs import frozen
+
+from yoto_core import Floats, Request, Search, Searcher
+
+# The shares of the budget after which the second rung opens, and then all.
+_GATES = (0.3, 0.45)
+# A gate opens early once nothing before it is worth this share of the best request.
+_FLOOR = 0.05
+# A candidate with less chance than this of beating the leader gets nothing more.
+_HOPELESS = 0.005
+# The power of a candidate's cost, and of the share of its training that is left, by which its promise is divided.
+_COST, _NEARNESS = 0.5, 0.3
+# What a second seed shows, against a first.
+_REPEAT = 0.3
+# The leader's second seed is saved for, unless it would take more than this share of the budget.
+_MOST_SAVED = 0.3
+# Where the models that may be started are few, up to this many of them are kept for second seeds.
+_KEPT_FOR_REPEATS = 3
+
+
+@frozen
+class Racing(Searcher):
+    def ask(self, search: Search) -> list[Request]:
+        # A repeat is never stopped: to keep only the lucky ones would flatter its candidate.
+        repeats = [_next_rung(search, each.candidate) for each in search.curves if each.seed and not each.has_ended]
+        if search.is_settled or not search.losses:
+            return repeats
+        plan = _Round(search)
+        for request in repeats:
+            plan.add(request)
+        while len(plan.requests) < search.round_size and (request := plan.most_promising()):
+            plan.add(request)
+        return plan.requests
+
+
+def _next_rung(search: Search, name: str) -> Request:
+    """Of its model that has not ended, or else of a new one."""
+    seed = sum(curve.has_ended for curve in search.curves_of(name))
+    return Request(name, seed, search.reached(name, seed))
+
+
+class _Round:
+    """The requests so far, and what they leave."""
+
+    def __init__(self, search: Search) -> None:
+        self.requests: list[Request] = []
+        self._search, self._budget, self._models = search, search.budget, search.models
+        started = [curve for curve in search.curves if curve.points]
+        spent = sum(search.entrants[each.candidate].cost * search.rungs[len(each.points) - 1] for each in started)
+        self._whole_budget = search.budget + spent
+        self._kept = min(_KEPT_FOR_REPEATS, (search.models + len(search.curves)) // 3)
+
+        means = {name: own.mean() for name, own in search.losses.items()}
+        self._leader, *rivals = sorted(means, key=means.__getitem__)
+        self._runner_up = means[rivals[0]] if rivals else np.inf
+        self._to_beat: Floats = np.full_like(search.losses[self._leader], means[self._leader])
+        hopeful = [name for name in rivals if (search.losses[name] < search.losses[self._leader]).mean() >= _HOPELESS]
+        self._options = {name: _next_rung(search, name) for name in [self._leader, *hopeful]}
+        self._saved = self._owed_to_the_leader()
+
+    def _to_finish(self, request: Request) -> float:
+        return self._search.cost(self._search.to_the_end(request.candidate, request.seed))
+
+    def _owed_to_the_leader(self) -> float:
+        """A winner must have reached its end, and no verdict should rest on one seed."""
+        request, cost = self._options[self._leader], self._search.entrants[self._leader].cost
+        first = self._to_finish(request) if request.seed == 0 else 0.0
+        has_second = request[1:] > (1, 0)
+        second = cost if not has_second and cost <= _MOST_SAVED * self._whole_budget else 0.0
+        return next((owed for owed in (first + second, first) if owed <= self._budget), 0.0)
+
+    def add(self, request: Request) -> None:
+        self.requests.append(request)
+        self._options.pop(request.candidate, None)
+        cost = self._to_finish(request) if request.seed else self._search.cost(request)
+        self._budget -= cost
+        if request.rung == 0:
+            self._models -= 1
+        if request.candidate == self._leader:
+            self._saved = max(0.0, self._saved - cost)
+        else:
+            # The rest of the round must beat this one too, which spreads it over unlike candidates.
+            self._to_beat = np.minimum(self._to_beat, self._search.losses[request.candidate])
+
+    def _is_affordable(self, request: Request) -> bool:
+        """To its end: a model that cannot be finished cannot win."""
+        budget = self._budget if request.candidate == self._leader else self._budget - self._saved
+        may_start = self._models > (0 if request.seed else self._kept)
+        return self._to_finish(request) <= budget and (request.rung > 0 or may_start)
+
+    def _worth(self, request: Request) -> float:
+        losses, cost = self._search.losses[request.candidate], self._search.entrants[request.candidate].cost
+        # The leader's news matters if it would fall behind the second, and another's if it would pass the leader.
+        gaps = losses - self._runner_up if request.candidate == self._leader else self._to_beat - losses
+        promise = float(np.maximum(gaps, 0).mean()) / cost**_COST
+        if request.seed:
+            return promise * _REPEAT / request.seed
+        return promise * (cost / self._to_finish(request)) ** _NEARNESS
+
+    def most_promising(self) -> Request | None:
+        worth = {each: self._worth(each) for each in self._options.values() if self._is_affordable(each)}
+        if not worth:
+            return None
+        highest_rung = sum(self._budget <= (1 - share) * self._whole_budget for share in _GATES)
+        if highest_rung < len(_GATES):
+            least = _FLOOR * max(worth.values())
+            early = [each for each in worth if not each.seed and each.rung <= highest_rung and worth[each] >= least]
+            worth = {each: worth[each] for each in early} or worth
+        return max(worth, key=worth.__getitem__)
