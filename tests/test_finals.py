@@ -44,10 +44,11 @@ def test_a_tokenizer_ties_with_its_copy_and_the_result_says_how(finals_run):
     assert {first["name"], second["name"]} == {"1digit", "1digit-pad"}
     assert first["alone"]["low"] <= first["alone"]["score"] <= first["alone"]["high"]
     finalists = [each["alone"] for each in result["ranking"] if each["alone"]]
+    stopped = [trial for trial in result["trials"] if trial["stop_at"]]
     assert all(each["alone"] for each in result["ranking"][: len(finalists)])
-    assert sum(each["chance_best"] for each in finalists) == pytest.approx(1)
+    assert sum((each["alone"] or each["forecast"])["chance_best"] for each in result["ranking"]) == pytest.approx(1)
     screen, finals = result["stages"]["screen"], result["stages"]["finals"]
-    assert finals["models"] == sum(len(each["seed_scores"]) for each in finalists) < 12
+    assert finals["models"] == sum(len(each["seed_scores"]) for each in finalists) + len(stopped) < 12
     assert result["flops"] == {key: screen["flops"][key] + finals["flops"][key] for key in screen["flops"]}
     assert "too small to matter" in cli("resume", finals_run).stdout
     assert (finals_run / "figures" / "finals.svg").exists()
@@ -61,15 +62,17 @@ def test_predict_takes_a_finalists_own_model(finals_run):
 
 def test_the_dry_run_bounds_the_cost(settings, finals_run):
     plan = yoto_core.plan(settings)
-    assert plan.least_flops < read_result(finals_run).flops.training < plan.most_flops
-    assert "for the screen and 3 to 12 for the finals" in cli("run", "--dry-run", *flags(settings)).stdout
+    assert plan.least_flops < read_result(finals_run).flops.total < plan.most_flops
+    assert "In all: at most" in cli("run", "--dry-run", *flags(settings)).stdout
 
 
 def test_finals_resume_exactly_and_on_any_number_of_workers(settings, finals_run):
     with pytest.raises(Interrupted):
         yoto_core.run("run", settings, observers=[StopAt(lambda event: isinstance(event, Screened))])
     with pytest.raises(Interrupted):
-        yoto_core.resume("run", observers=[StopAt(lambda event: "seed 1001" in event.part)])
+        yoto_core.resume(
+            "run", observers=[StopAt(lambda event: "seed 1000" in event.part and getattr(event, "step", 0) > 30)]
+        )
     yoto_core.resume("run", jobs=2)
     assert contents("run") == contents(finals_run)
 
@@ -77,7 +80,7 @@ def test_finals_resume_exactly_and_on_any_number_of_workers(settings, finals_run
 def test_the_screens_ranking_comes_before_the_finals():
     outcome = cli("run", "--out", "run", "--json", *flags(tiny(finals=4)))
     assert outcome.stderr.index("The screen's ranking") < outcome.stderr.index("Training alone")
-    assert json.loads(outcome.stdout)["stages"]["finals"]["models"] == 3
+    assert json.loads(outcome.stdout)["stages"]["finals"]["models"] <= 4
 
 
 def test_only_finalists_can_show_that_nothing_is_learned(easy):
@@ -96,7 +99,7 @@ def test_only_finalists_can_show_that_nothing_is_learned(easy):
 def test_extend_reuses_every_model(settings, finals_run):
     yoto_core.run("screen", settings | {"finals": 0})
     before, new = contents("screen"), NewModels()
-    extended, whole = yoto_core.extend("screen", "finals", observers=[new]), read_result(finals_run)
+    extended, whole = yoto_core.extend("screen", "finals", finals=12, observers=[new]), read_result(finals_run)
     assert contents("screen") == before
     assert new.labels == {trial.label for trial in whole.trials if trial.alone}
     assert (extended.ranking[:3], extended.verdict) == (whole.ranking[:3], whole.verdict)
@@ -149,16 +152,16 @@ def test_each_group_has_its_scores():
     assert "seven" in cli("resume", "run").stdout
 
 
-def test_a_leader_that_has_not_met_its_challengers_is_only_shortlisted(settings):
-    field = {"tokenizers": ["1digit", "2digit", "3digit", "3digit-reverse", "xval"], "metric": "exact_match"}
-    # So small a margin that the leader is not taken for unbeatable.
-    short = settings | field | {"finals": 3, "train.alone_steps": 30, "verdict.confidence": 0.6, "verdict.margin": 1e-6}
-    result = yoto_core.run("run", short)
-    assert result[result.winner].alone.chance_best > 0.6
-    assert result.verdict == "shortlist"
-    assert result.screen_order[-1] in result.tied_with
-    assert not any(result[name].alone for name in result.tied_with)
-    assert "has not met all who might beat it" in cli("resume", "run").stdout
+def test_a_leader_that_has_met_no_rival_is_only_shortlisted_and_extend_takes_it_on(settings):
+    field = {"tokenizers": ["1digit", "2digit", "3digit", "3digit-reverse"], "finals": 1, "train.steps": 6}
+    result = yoto_core.run("run", settings | field | {"baseline": "1digit", "train.alone_steps": 35})
+    assert (result.verdict, result.winner) == ("shortlist", "1digit")
+    assert result.tied_with and not any(result[name].alone for name in result.tied_with)
+    outcome = cli("resume", "run")
+    assert "has not met all who might beat it" in outcome.stdout
+    advice = outcome.stderr.partition("To settle it: yoto ")[2].split()
+    cli(*advice, "--out", "more")
+    assert read_result(Path("more")).finals > 1
 
 
 def test_verifying_at_several_sizes_takes_every_finalist(finals_run):

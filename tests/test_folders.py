@@ -204,6 +204,15 @@ def test_a_stopped_sweep_of_format_1_resumes_unless_it_was_edited(format_1):
     assert yoto_core.resume("old/sweep").order == before.order
 
 
+def holds(opened, stored):
+    """Whether all that was stored is there. Later formats add fields."""
+    if isinstance(stored, dict):
+        return all(holds(opened[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(holds, opened, stored))
+    return opened == stored
+
+
 @pytest.fixture
 def format_2():
     return shutil.copytree(TESTS / "fixtures" / "format-2", Path("old"))
@@ -211,7 +220,7 @@ def format_2():
 
 def test_a_finished_folder_of_format_2_opens_whole(format_2):
     stored = json.loads(Path("old/finished/result.json").read_text())
-    assert yoto_core.resume("old/finished").to_dict() == stored
+    assert holds(yoto_core.resume("old/finished").to_dict(), stored)
     assert yoto_core.predict("old/finished", "4821") == ["4821"]
     assert yoto_core.compare("old/finished", "old/sweep").regret == 0
     cli("export", "old/finished", "exported")

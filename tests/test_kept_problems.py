@@ -86,6 +86,15 @@ def test_a_worker_names_data_that_has_changed_under_an_old_folder():
         reopen_study(folder, config)
 
 
+def test_an_old_config_starts_a_new_job_under_todays_rules():
+    file = TESTS / "fixtures" / "format-2" / "finished" / "config.toml"
+    config = yoto_core.load_config({}, file)
+    assert "revision" not in config.plugins["file"]
+    assert len(load_dataset(config).validation) == config.plugins["file"]["validation_size"]
+    with pytest.raises(InputError, match=r"unknown setting 'file\.revision'"):
+        yoto_core.load_config({"file.revision": 1}, file)
+
+
 def as_stored(task, format, revision=None, **settings):
     retired = {"revision": revision} if revision else {}
     return create("task", task, {task: settings}).migrated(format, retired).load(0)

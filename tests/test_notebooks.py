@@ -9,6 +9,7 @@ import pytest
 
 import yoto_core
 from helpers import cli, read_result, tiny
+from yoto_core.wording import headline
 
 
 def test_a_result_is_a_frame_and_shows_itself(easy_sweep):
@@ -16,7 +17,7 @@ def test_a_result_is_a_frame_and_shows_itself(easy_sweep):
     frame = result.to_frame().set_index("candidate")
     assert list(frame.index) == result.order
     assert frame.loc["3digit-pad", ["exact_match", "chunk"]].tolist() == [result["3digit-pad"].score, 3]
-    assert f"<b>Winner: {result.winner}" in result._repr_html_()
+    assert f"<b>{headline(result)}" in result._repr_html_()
 
 
 def test_predictions_give_back_every_models_score(easy_sweep):
@@ -32,7 +33,7 @@ def test_a_run_keeps_its_finalists_predictions_and_shows_progress(capsys):
     path, full = Path("run/predictions.jsonl"), "#" * 20
     lines = [line.rpartition("\r")[2] for line in capsys.readouterr().err.split("\n")]
     assert any(line.startswith(f"screen [{full}] step 6 of 6; best exact_match") for line in lines)
-    assert any(line.startswith(f"alone [{full}]") for line in lines)
+    assert any(line.startswith("alone [") and "of the budget" in line for line in lines)
     whole = path.read_text()
     records = list(map(json.loads, whole.splitlines()))
     assert {each["candidate"] for each in records} == {entry.name for entry in result.ranking if entry.alone}

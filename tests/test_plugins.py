@@ -99,13 +99,14 @@ def test_neither_claim_to_a_name_wins_until_one_is_switched_off(tmp_path, instal
 
 
 def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):
-    names = {kind: f"my-{kind}" for kind in ("tokenizer", "selector", "scheduler", "task")}
+    names = {kind: f"my-{kind}" for kind in ("tokenizer", "selector", "scheduler", "searcher", "task")}
     for kind, name in names.items():
         cli("new-plugin", name, "--kind", kind)
     install(pip_install(tmp_path / "site", *(f"./{name}" for name in names.values())))
-    assert "4 passed" in finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()]).stdout
+    assert "5 passed" in finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()]).stdout
     options = [part for kind, name in names.items() for part in (f"--{kind}", name)]
-    result = json.loads(cli("run", *options, "--tokenizer", "1digit", "--json", *flags(TINY)).stdout)
+    result = json.loads(cli("run", *options, "--tokenizer", "1digit", "--json", *flags(TINY | {"finals": 2})).stdout)
+    assert [trial["stop_at"] for trial in result["trials"] if trial["alone"]] == [None, None]
     assert {entry["name"] for entry in result["ranking"] if entry["rows"]} == {"my-tokenizer", "1digit"}
 
 

@@ -15,7 +15,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import yoto_core
 from helpers import ROOT, TINY, at_step, cli, contents, flags, tiny, vocabulary_for
-from made_up_scores import finals
 from models import EXAMPLES
 from tiny_models import CHAT, END, edit_config, save_model
 from yoto_core import Hardware, InputError, Layout, TrainedModel, create, load_config
@@ -24,7 +23,6 @@ from yoto_core.data.rows import encode
 from yoto_core.data.study import new_study
 from yoto_core.model.backbones import build_backbone, outline_backbone
 from yoto_core.model.shared import SharedModel
-from yoto_core.selection.finals import Field, has_lead
 from yoto_core.selection.results import field_in_order
 from yoto_core.testing import backbones
 
@@ -123,21 +121,6 @@ def test_defaults_suit_fine_tuning_and_yield_to_the_user(saved):
     assert (config.train.optimizer, config.tokenizers) == ("muon", ["bytes", f"{own}+1digit", f"{own}+3digit"])
     with pytest.raises(InputError, match=r"model\.width would have no effect"):
         load_config({"model": own, "model.width": 32})
-
-
-def test_the_default_finals_can_give_a_clear_winner_its_lead(saved):
-    own = f"hf:{saved('gpt2')}"
-    config = load_config({"model": own, "device": "cpu"})
-    # The baseline, the leader's relative and the screen's last are all outside the shortlist.
-    screen = ["+1digit-reverse", "+2digit", "+3digit", "", "+1digit", "+3digit-reverse", "+xval"]
-    order = [own + each for each in screen]
-    assert set(order) == set(config.tokenizers)
-    tokens = {name: {name.removesuffix("-reverse")} for name in order}
-    field = {"sizes": dict.fromkeys(order, 10), "required": [own], "shared_tokens": tokens}
-    truth = dict.fromkeys(order, 0.1) | {order[0]: 0.85}
-    judgement, scores = finals(truth, order, 0.01, 0, config.finals, **field)
-    assert judgement.winner == order[0]
-    assert has_lead(Field(order, **field), {name: len(each) for name, each in scores.items()}, judgement)
 
 
 def test_lora_is_chosen_when_memory_is_short(saved):

@@ -131,7 +131,9 @@ def test_ctrl_c_while_workers_start_prints_no_traceback():
 
     def a_worker_is_importing():
         children = psutil.Process(process.pid).children()
-        return any("jobs.workers" in " ".join(each.cmdline()) and each.cpu_times().user > 0.2 for each in children)
+        return any(
+            "yoto_executors.local" in " ".join(each.cmdline()) and each.cpu_times().user > 0.2 for each in children
+        )
 
     try:
         wait_for(a_worker_is_importing, process)

@@ -58,7 +58,7 @@ def test_the_report_is_self_contained_and_leads_with_the_verdict(easy_run, easy_
         (easy_sweep, {"ranking", "curves", "heat-map"}),
     ):
         page = Path(cli("report", shutil.copytree(folder, folder.name)).stdout.strip()).read_text()
-        assert re.search(f"<h1>(Winner|Shortlist): {read_result(folder).winner}[,<]", page)
+        assert re.search(f"<h1>(Winner|Winner so far|Shortlist): {read_result(folder).winner}[,<]", page)
         assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * len(figures)
         assert {path.stem for path in Path(folder.name, "figures").iterdir()} == figures
 
@@ -97,3 +97,4 @@ def test_a_sweeps_own_seeds_confirm_nothing(easy_sweep):
     said = cli("verify", easy_sweep, *names, "--seed", 1, "--out", "again").stdout
     assert read_result(Path("again")).verdict == "lead"
     assert "confirms" not in said
+    assert "is a repeat" in said

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
+from attrs import asdict, evolve
 
 from yoto_core.config.backbones import name_after
 from yoto_core.config.loading import job_overrides, load_config, with_settings, with_tokenizers
@@ -17,17 +17,21 @@ from yoto_core.config.schema import LARGEST_SEED, Config
 from yoto_core.data.study import new_study, with_fitted_tokenizers
 from yoto_core.errors import Damaged, InputError
 from yoto_core.events import Observer
+from yoto_core.jobs.budgets import new_run
 from yoto_core.jobs.devices import resolve_auto, with_supported_precision
+from yoto_core.jobs.extending import extended_run
 from yoto_core.jobs.folders import create_folder, reopen_study
 from yoto_core.jobs.job import run_job
-from yoto_core.jobs.planning import Plan, plan_job
+from yoto_core.jobs.planning import Plan, plan_job, timed_plan
+from yoto_core.jobs.stored_rules import stored_rule
 from yoto_core.result import JobKind, Result
-from yoto_core.selection.rules import Rule, Run, Sweep, Verify
-from yoto_core.selection.sizes import Sizes, stored_rule, with_sizes
+from yoto_core.selection.rules import Rule, Sweep, Verify
+from yoto_core.selection.run import Run
+from yoto_core.selection.sizes import Sizes, with_sizes
 from yoto_core.store.data_files import MovedFiles
 from yoto_core.store.folder import Folder
 from yoto_core.store.manifest import Origin
-from yoto_core.store.outcome import read_outcome
+from yoto_core.store.outcome import read_outcome, read_trial
 from yoto_core.store.staging import refuse_if_used
 from yoto_core.training.distributed import DistributedContext
 
@@ -37,8 +41,12 @@ Files = MovedFiles | None
 _LEADERS = 2
 
 
-def _new_rule(rule: Callable[..., Rule], settings: Settings, jobs: int | None) -> Rule:
-    return rule(new_study(resolve_auto(settings if isinstance(settings, Config) else load_config(settings), jobs)))
+def _new_rule(kind: JobKind, settings: Settings, jobs: int | None) -> Rule:
+    config = settings if isinstance(settings, Config) else load_config(settings)
+    if kind != Run.kind and config.budget:
+        raise InputError("a sweep trains every candidate, so it takes no budget")
+    study = new_study(resolve_auto(config, jobs))
+    return new_run(study, jobs) if kind == Run.kind else Sweep(study)
 
 
 def _job_config(folder: Folder, files: Files = None) -> Config:
@@ -54,19 +62,20 @@ def _start(out: Path, create: Callable[[int], Rule], jobs: int | None, observers
         context.on_main(lambda: refuse_if_used(out))
         context.on_main(lambda: made.append(create(context.world_size)))
         folder = Folder(out)
-        rule = made[0] if made else stored_rule(folder.manifest, reopen_study(folder, _job_config(folder)))
+        rule = made[0] if made else stored_rule(folder, reopen_study(folder, _job_config(folder)))
         return run_job(folder, rule, jobs, observers, context)
 
 
 def _created(out: str | Path, rule: Rule, ranks: int, **manifest: Any) -> Rule:
     trials, overrides = plan_job(rule, ranks).trials, rule.study.config.overrides
-    create_folder(Path(out), rule.study, rule.kind, trials, overrides=overrides, **manifest)
+    search = asdict(rule.allowance) if isinstance(rule, Run) else {}
+    create_folder(Path(out), rule.study, rule.kind, trials, overrides=overrides, search=search, **manifest)
     return rule
 
 
-def plan(settings: Settings = None, kind: JobKind = "run") -> Plan:
-    """What `run` or `sweep` would do. Nothing is trained or written."""
-    return plan_job(_new_rule(Run if kind == Run.kind else Sweep, settings, None), must_fit=False)
+def plan(settings: Settings = None, kind: JobKind = "run", *, jobs: int | None = None) -> Plan:
+    """What `run` or `sweep` would do, and how long it would take here. Nothing is written."""
+    return timed_plan(_new_rule(kind, settings, jobs), jobs)
 
 
 def run(
@@ -76,16 +85,16 @@ def run(
 
     Args:
         out: a new folder.
-        settings: dotted names, such as {"train.steps": 500, "finals": 6}.
+        settings: dotted names, such as {"task": "multiplication", "budget": "10min"}.
     """
-    return _start(Path(out), lambda ranks: _created(out, _new_rule(Run, settings, jobs), ranks), jobs, observers)
+    return _start(Path(out), lambda ranks: _created(out, _new_rule("run", settings, jobs), ranks), jobs, observers)
 
 
 def sweep(
     out: str | Path, settings: Settings = None, *, jobs: int | None = None, observers: Iterable[Observer] = ()
 ) -> Result:
     """Train each candidate alone, once for each seed: the ground truth."""
-    return _start(Path(out), lambda ranks: _created(out, _new_rule(Sweep, settings, jobs), ranks), jobs, observers)
+    return _start(Path(out), lambda ranks: _created(out, _new_rule("sweep", settings, jobs), ranks), jobs, observers)
 
 
 def _on_unused_seeds(config: Config, used: set[int]) -> Config:
@@ -120,13 +129,14 @@ def _verification(
     config = with_tokenizers(config, [*names, *filter(None, [config.baseline])])
     before, config = config, resolve_auto(with_settings(config, settings), jobs)
     used_seeds = {trial.seed for trial in result.trials if trial.alone}
+    if source.manifest.origin:
+        used_seeds.update(source.manifest.origin.seeds)
     if "seed" not in settings:
         config = _on_unused_seeds(config, used_seeds)
     known = [name for name in config.tokenizers if name in result.order]
     study = with_fitted_tokenizers(evolve(reopen_study(source, evolve(config, tokenizers=known)), config=config))
     winner = result.winner and name_after(result.winner, before, config)
-    # A repeat of the job's own seeds says nothing new about its winner.
-    origin = Origin(winner if used_seeds.isdisjoint(config.seed_list) else None, result.total_flops)
+    origin = Origin(winner, result.total_flops, sorted(used_seeds))
     return Sizes(study, origin, smaller) if smaller else Verify(study, origin), origin
 
 
@@ -166,7 +176,7 @@ def plan_verify(
     files: Files = None,
 ) -> Plan:
     """What `verify` would do. Nothing is trained or written."""
-    return plan_job(_verification(run, settings, top, tokenizers, models, files, None)[0], must_fit=False)
+    return timed_plan(_verification(run, settings, top, tokenizers, models, files, None)[0], None)
 
 
 def extend(
@@ -175,6 +185,7 @@ def extend(
     *,
     tokenizers: Iterable[str] = (),
     finals: int | None = None,
+    budget: str | None = None,
     files: Files = None,
     device: str | None = None,
     jobs: int | None = None,
@@ -184,31 +195,16 @@ def extend(
 
     Args:
         tokenizers: new candidates. They go straight to the finals.
-        finals: most further models. If the verdict is settled and nobody is added, all of them are trained.
+        finals: most further models.
+        budget: for the further models, such as "10min". If the verdict is settled and nobody is added, the search
+            goes on until this or `finals` is spent.
     """
 
     def create(_: int) -> Rule:
         source = Folder(run)
-        result, before = source.result(), _job_config(source, files)
-        if result.kind != Run.kind:
-            raise InputError(f"{run} is a {result.kind}, and only a run can be extended")
-        config = with_tokenizers(before, [*before.tokenizers, *tokenizers])
-        added, had = len(config.tokenizers) - len(before.tokenizers), sum(trial.alone for trial in result.trials)
-        more = added + Config().finals if finals is None else finals
-        if more < max(1, added):
-            raise InputError(f"finals must be at least {max(1, added)}, a model for each new candidate, not {more}")
-        settled = had and not added and not result.outlook
-        if settled and finals is None:
-            raise InputError(
-                f"the verdict of {run} is settled. Add a --tokenizer, or ask for more models with --finals"
-            )
-        config = with_supported_precision(evolve(config, finals=had + more, device=device or config.device))
-        study = with_fitted_tokenizers(evolve(reopen_study(source, before), config=config))
-        trials = [evolve(each, folder="parts/screen") if each.folder == "." else each for each in result.trials]
-        finished = {new.folder: source.path / old.folder for old, new in zip(result.trials, trials)}
-        least = config.finals if settled else 0
-        create_folder(Path(out), study, Run.kind, trials, finished, least_finals=least, overrides=config.overrides)
-        return Run(study, least)
+        before = _job_config(source, files)
+        before = with_supported_precision(evolve(before, device=device or before.device))
+        return extended_run(source, before, Path(out), list(tokenizers), finals, budget or "", jobs)
 
     return _start(Path(out), create, jobs, observers)
 
@@ -231,7 +227,7 @@ def resume(
         config = _job_config(opened, files)
         train = evolve(config.train, micro_batch=micro_batch or config.train.micro_batch)
         config = with_supported_precision(evolve(config, device=device or config.device, train=train))
-        return run_job(opened, stored_rule(opened.manifest, reopen_study(opened, config)), jobs, observers, context)
+        return run_job(opened, stored_rule(opened, reopen_study(opened, config)), jobs, observers, context)
 
 
 def _whole_result(folder: Folder) -> Result | None:
@@ -239,7 +235,7 @@ def _whole_result(folder: Folder) -> Result | None:
     with suppress(Damaged):
         if folder.finished:
             result = folder.result()
-            for own in {".", *(trial.folder for trial in result.trials)}:
-                read_outcome(folder.path / own)
-            return result
+            read_outcome(folder.path)
+            if all(read_trial(folder.path, trial) for trial in result.trials):
+                return result
     return None

@@ -22,6 +22,8 @@ class Progress(Observer):
         self._done: dict[str, int] = {}
         self._scores: dict[str, float] = {}
         self._shown, self._width = 0.0, 0
+        # The share of a run's budget, once its search has begun.
+        self._spent: float | None = None
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -29,7 +31,9 @@ class Progress(Observer):
                 self._metric, self._sign = event.metric, 1 if event.higher_is_better else -1
                 self._begin("screen" if event.kind == "run" else event.kind, event.steps)
             case Planned():
-                self._begin("alone", event.steps)
+                if self._spent is None:
+                    self._begin("alone", event.steps)
+                self._spent = event.spent
             case Trained():
                 self._done[event.part] = event.step
             case Evaluated():
@@ -48,11 +52,14 @@ class Progress(Observer):
 
     def _begin(self, stage: str, steps: dict[str, int]) -> None:
         self.close()
-        self._stage, self._steps, self._done, self._scores = stage, steps, {}, {}
+        self._stage, self._steps, self._done, self._scores, self._spent = stage, steps, {}, {}, None
 
     def _frame(self) -> str:
         done, total = sum(self._done.values()), sum(self._steps.values())
-        text = f"{self._stage} [{'#' * (_BAR * done // total):{_BAR}}] step {done:,} of {total:,}"
+        share, amount = done / total, f"step {done:,} of {total:,}"
+        if self._spent is not None:
+            share, amount = min(self._spent, 1.0), f"{self._spent:.0%} of the budget"
+        text = f"{self._stage} [{'#' * int(_BAR * share):{_BAR}}] {amount}"
         if not self._scores:
             return text
         best = max(self._scores, key=lambda name: self._sign * self._scores[name])

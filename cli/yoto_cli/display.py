@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table as Grid
 from rich.text import Text
 
-from yoto_cli import tables, terminal, words
+from yoto_cli import terminal, words
 from yoto_cli.tables import Table
 from yoto_core.events import Evaluated, Event, Notice, Observer, Planned, Pruned, Screened, Started, Trained
 from yoto_core.result import Status
@@ -29,6 +29,8 @@ class Display(Observer):
         self._shown = time.monotonic()
         # The time and the steps done when training began, so that a resumed job's pace is its own.
         self._began: tuple[float, int] | None = None
+        # The share of a run's budget, once its search has begun.
+        self._spent: float | None = None
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -44,8 +46,7 @@ class Display(Observer):
                 if not self._live and not event.replayed:
                     self._line(event, f"step {event.step:,}: {event.candidate} is dropped: {event.reason}")
             case Screened():
-                self._line(event, "The screen's ranking:")
-                self._console.print(terminal.drawn(tables.ranking(event.result)), "")
+                self._line(event, f"The screen's ranking begins: {words.listed(event.result.order)}.")
             case Planned():
                 self._plan(event)
             case Notice() if not event.replayed:
@@ -68,10 +69,10 @@ class Display(Observer):
             self._live.start(refresh=True)
 
     def _plan(self, planned: Planned) -> None:
-        self._line(planned, f"Training alone: {'; '.join(planned.steps)}")
         if self._screening:
+            self._line(planned, "Training alone, and stopping those that fall behind.")
             self._screening, self._shares, self._scores, self._fates = False, {}, {}, {}
-        self._steps, self._done, self._began = planned.steps, {}, None
+        self._steps, self._spent = self._steps | planned.steps, planned.spent
 
     def _advance(self, event: Trained) -> None:
         self._done[event.part] = event.step
@@ -80,8 +81,8 @@ class Display(Observer):
             # A new seed starts with everyone back in.
             self._fates = {name: fate for name, fate in self._fates.items() if name not in event.shares}
         else:
-            finished = event.step == self._steps[event.part]
-            self._fates |= dict.fromkeys(event.shares, "" if finished else f"training, step {event.step:,}")
+            doing = "" if event.step == self._steps[event.part] else "training, "
+            self._fates |= dict.fromkeys(event.shares, f"{doing}step {event.step:,}")
         if not self._began and not event.replayed:
             self._began = time.monotonic(), sum(self._done.values())
 
@@ -103,6 +104,8 @@ class Display(Observer):
         self._line(Event(""), self._progress() + "".join(best[:1]))
 
     def _progress(self) -> str:
+        if self._spent is not None:
+            return f"{self._spent:.0%} of the budget spent"
         done, total = sum(self._done.values()), sum(self._steps.values())
         text = f"step {done:,} of {total:,}"
         if self._began and done > self._began[1]:
@@ -123,7 +126,8 @@ class Display(Observer):
 
     def _frame(self) -> RenderableType:
         bar = Grid.grid(padding=(0, 2))
-        bar.add_row(ProgressBar(sum(self._steps.values()), sum(self._done.values()), width=30), Text(self._progress()))
+        share = sum(self._done.values()) / sum(self._steps.values()) if self._spent is None else self._spent
+        bar.add_row(ProgressBar(1, share, width=30), Text(self._progress()))
         names = [name for name in self._best_first() if self._screening or name in self._fates]
         shown = names[: max(1, self._console.height - 6)]
         rows = [

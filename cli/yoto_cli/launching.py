@@ -13,6 +13,7 @@ from yoto_cli.display import Display
 from yoto_core.errors import Interrupted, RunFailed
 from yoto_core.events import Observer
 from yoto_core.result import RESULT_NAME, Result
+from yoto_core.wording import is_settled
 
 
 def is_main_rank() -> bool:
@@ -64,9 +65,9 @@ def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool)
     with interrupts.saying(f"Stopped. The job is finished; for its report: yoto report {shlex.quote(str(folder))}"):
         terminal.show_result(result, as_json)
         terminal.say(f"Report: {_report(folder)}", stderr=True)
-    if result.stages and (result.outlook or (result.verdict == "shortlist" and result.tied_with)):
-        models = f" --finals {result.outlook.models}" if result.outlook else ""
-        terminal.say(f"To settle it: yoto extend {shlex.quote(str(folder))}{models}", stderr=True)
+    if result.stages and result.winner and len(result.ranking) > 1 and not is_settled(result):
+        budget = f" --budget {result.outlook.models}models" if result.outlook else ""
+        terminal.say(f"To settle it: yoto extend {shlex.quote(str(folder))}{budget}", stderr=True)
 
 
 def start(
@@ -85,7 +86,7 @@ def start(
     steps_setting = "train.steps" if kind == "run" else "train.alone_steps"
     config = yoto_core.load_config(options.settings_from(given, assignments, steps_setting), config_file)
     if dry_run:
-        show_plan(yoto_core.plan(config, kind), as_json)
+        show_plan(yoto_core.plan(config, kind, jobs=jobs), as_json)
         return
     folder = out or fresh_folder(kind)
     job = yoto_core.run if kind == "run" else yoto_core.sweep

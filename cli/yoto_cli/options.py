@@ -81,6 +81,7 @@ data = _together(
     click.option("--group", metavar="FIELD", help="Score each value of this field apart. Or file, or folder."),
     click.option("--metric", help="The metric to rank on. By default, the task's."),
 )
+budget = click.option("--budget", metavar="AMOUNT", help="The most to spend, such as 20min, 2h, 5PFLOP or 10models.")
 target = click.option("--target", metavar="SIZE", help="The model that you will train, such as 1B or 32x4096.")
 problems = _together(
     data,

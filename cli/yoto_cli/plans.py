@@ -23,21 +23,22 @@ def show_plan(plan: "Plan", as_json: bool) -> None:
     ]
     terminal.show_table(Table(["candidate", "vocabulary", "tokens an example", "training a row"], rows, ("candidate",)))
     sizes = ", ".join(f"{count:,} {name}" for name, count in plan.problems.items())
-    least, most = plan.later_models
-    later = f" for the screen and {least} to {most} for the finals" if most else ""
     lines = [
         f"{plan.unit.capitalize()}: {sizes}. Ranked on {plan.metric}.",
         *plan.notes,
-        f"Models: {len(plan.trials)}{later}, of up to {plan.parameters:,} parameters and a vocabulary of "
-        f"{plan.vocabulary:,}.",
+        f"Models have up to {plan.parameters:,} parameters and a vocabulary of {plan.vocabulary:,}. One alone costs "
+        f"{words.flops(plan.model_flops)} on average.",
     ]
     about = f"about {words.flops(plan.training_flops)}"
     if plan.trials[0].alone:
-        lines.append(f"Training: {about}.")
+        lines.append(f"Training {len(plan.trials)} models: {about}.")
     else:
         lines += [
             f"Training the screen: {about} at equal shares, {plan.training_flops / plan.sweep_flops:.0%} of a sweep.",
-            f"Training in all: at least {words.flops(plan.least_flops)} and at most {words.flops(plan.most_flops)}.",
+            f"In all: at most {words.flops(plan.most_flops)}, or {plan.most_flops / plan.model_flops:.1f} models.",
         ]
+    if plan.seconds is not None:
+        sooner = ", or less if the verdict is settled sooner" if plan.least_flops < plan.most_flops else ""
+        lines.append(f"Time on this machine: about {words.duration(plan.seconds)}{sooner}.")
     for line in lines:
         terminal.say(line)

@@ -25,6 +25,8 @@ def _finalist_cells(entry: Entry, result: Result) -> dict[str, str]:
             words.chance(alone.chance_best),
             test,
         ]
+    elif forecast := entry.forecast:
+        cells[1], cells[3] = words.interval(forecast), words.chance(forecast.chance_best)
     return dict(zip(head, cells)) | {"screen": words.number(entry.score) if entry.name in result.screen_order else ""}
 
 
@@ -48,7 +50,9 @@ def by_group(result: Result) -> Table | None:
         ["candidate", *groups],
         *([name, *(words.number(own.get(each)) for each in groups)] for name, own in scores.items()),
     ]
-    head, *rows = [row + extra * bool(result.finals) for row, extra in zip(rows, source)]
+    if result.finals:
+        rows = [row + extra for row, extra in zip(rows, source)]
+    head, *rows = rows
     return Table(head, rows, ("candidate", "model")) if groups else None
 
 

@@ -1,6 +1,6 @@
 """How figures are said, in the terminal and in the report alike. The words for a verdict are the core's."""
 
-from yoto_core.result import Alone, Entry, Result
+from yoto_core.result import Alone, Entry, Forecast, Result
 from yoto_core.wording import chance as chance
 from yoto_core.wording import explanations as explanations
 from yoto_core.wording import headline as headline
@@ -23,7 +23,14 @@ def flops(count: float) -> str:
     return f"{count / 1000**power:.3g} {_PREFIXES[power]}FLOP"
 
 
-def interval(scored: Entry | Alone) -> str:
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.0f} seconds"
+
+
+def interval(scored: Entry | Alone | Forecast) -> str:
     return "–" if scored.score is None else f"{number(scored.low)} to {number(scored.high)}"
 
 
@@ -34,6 +41,8 @@ def fate(entry: Entry, result: Result) -> str:
         if result.verdict == "shortlist":
             return "shortlist"
         return "winner" if entry.name == result.winner else "tied"
+    if entry.forecast and entry.forecast.trained:
+        return f"stopped at {entry.forecast.trained:.0%}"
     if entry.alone or not entry.reason:
         return ""
     return entry.reason if len(result.seeds) > 1 else f"cut at {entry.pruned_at:,}"
@@ -44,7 +53,8 @@ def cost(result: Result) -> str:
     if result.kind == "verify":
         scope = " with the run that it verifies"
     elif result.finals:
-        scope = f" of the screen and {result.finals} models alone"
+        stopped = sum(trial.stop_at is not None for trial in result.trials)
+        scope = f" of the screen and {result.finals} models alone" + (f", {stopped} stopped early" if stopped else "")
     return (
         f"Cost{scope}: training {flops(total.training)}, evaluation {flops(total.evaluation)}, optimizer "
         f"{flops(total.optimizer)}."

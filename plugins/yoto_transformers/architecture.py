@@ -82,8 +82,6 @@ class Transformers(Architecture):
         optimizer = {"optimizer": "adamw", "rate": _rounded(rate), "weight_decay": 0.0, "warmup": 0.05}
         return {
             "tokenizers": ["1digit", "1digit-reverse", "2digit", "3digit", "3digit-reverse", "xval"],
-            # A lead can take nine: each candidate and the baseline once, and two second seeds.
-            "finals": 12 if hardware.on_card else 9,
             "train": optimizer | length | {"batch_size": rows},
             "eval": {"times": 5, "batch_size": 250},
             "checkpoint": {"times": 5},

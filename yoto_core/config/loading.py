@@ -13,6 +13,7 @@ from yoto_core.config import backbones
 from yoto_core.config.migration import guessed_overrides
 from yoto_core.config.overrides import as_tables, basis_of, changes_defaults, with_overrides
 from yoto_core.config.plugin_settings import complete_settings, used_plugins
+from yoto_core.config.retired import without_retired
 from yoto_core.config.schema import SECTIONS, Config
 from yoto_core.config.tables import Tables, dotted, merged, nested, table_of, without
 from yoto_core.errors import InputError, unknown
@@ -41,6 +42,8 @@ def load_config(settings: Mapping[str, Any] | None = None, file: str | Path | No
         return _resolve({}, {}, {}, given, Path())
     path = Path(file)
     tables = backbones.with_backbone_named(read_toml(path))
+    if "task" in tables and given.get("task", tables["task"]) == tables["task"]:
+        tables = without_retired(str(tables["task"]), tables)
     given = backbones.with_size_on_llama(given, tables)
     overrides = job_overrides(path.parent, tables) if path.name == _CONFIG_NAME else None
     if overrides is None:
@@ -107,13 +110,22 @@ def _resolve(before: Tables, earlier: Tables, settled: Tables, given: Tables, fo
     config = from_tables(merged(defaults, _implied_plugins(chosen), chosen, resolved_backbone))
 
     config = _with_proportional_alone_steps(config, defaults, inherited, given)
-    config = _with_candidates_named(config)
+    config = _with_candidates_named(_with_screen_chosen(config, defaults, merged(earlier, given)))
     _check_plugin_tables(inherited, given, {table_name(name, kind) for kind, name in used_plugins(config)})
     overrides = dotted(merged(earlier, given))
     if "train.alone_steps" in overrides:
         # It may have been scaled, and must not undo that in a later job.
         overrides["train.alone_steps"] = config.train.alone_steps
     return with_overrides(complete_settings(config, folder, given), overrides)
+
+
+def _with_screen_chosen(config: Config, defaults: Tables, chosen: Tables) -> Config:
+    """A screen that the user has shaped is a full one."""
+    if config.screen != "auto" and "screen" in merged(defaults, chosen):
+        return config
+    steered = (config.selector, config.scheduler) != (defaults["selector"], defaults["scheduler"])
+    full = steered or "steps" in table_of(chosen, "train")
+    return evolve(config, screen="full" if full else "quick")
 
 
 def _with_candidates_named(config: Config) -> Config:
@@ -133,8 +145,8 @@ def _preset_and_task(chosen: Tables) -> tuple[str, str]:
 
 
 def _implied_plugins(chosen: Tables) -> Tables:
-    """Whoever gives settings to just one selector, or to just one scheduler, means to use it."""
-    kinds: tuple[Kind, ...] = "selector", "scheduler"
+    """Whoever gives settings to just one selector, scheduler or searcher means to use it."""
+    kinds: tuple[Kind, ...] = "selector", "scheduler", "searcher"
     given = {kind: [name for name in registry().names(kind) if name in chosen] for kind in kinds}
     return {kind: names[0] for kind, names in given.items() if len(names) == 1}
 
@@ -181,6 +193,11 @@ def preset_tables(name: str) -> Tables:
     if name not in known:
         raise unknown("preset", str(name), known)
     return merged(*(tomllib.loads((_PRESETS / f"{each}.toml").read_text("utf-8")) for each in ("base", name)))
+
+
+def plugin_or_default(config: Config, kind: Kind) -> str:
+    """A folder that is older than a kind of plugin names none."""
+    return str(getattr(config, kind) or preset_tables(config.preset)[kind])
 
 
 def read_toml(path: Path) -> Tables:

@@ -5,13 +5,16 @@ from typing import Any
 import attrs
 from attrs import Factory, frozen
 
+from yoto_core.config.budget import parse_budget
 from yoto_core.config.shapes import SIZES
 from yoto_core.config.target import target_shape
 from yoto_core.interfaces.architecture import Shape
 from yoto_core.plugins.settings import setting
 
 LARGEST_SEED = 2**32 - 1
-_MOST_STEPS = 10**9
+# As `finals`, this leaves the limit to the budget.
+MOST_FINALS = 1000
+MOST_STEPS = 10**9
 
 
 @frozen
@@ -49,8 +52,8 @@ class ModelSettings:
 
 @frozen
 class TrainSettings:
-    steps: int = setting(1800, "length of the screen", at_least=1, at_most=_MOST_STEPS)
-    alone_steps: int = setting(1000, "length of each model that is trained alone", at_least=1, at_most=_MOST_STEPS)
+    steps: int = setting(1800, "length of a full screen", at_least=1, at_most=MOST_STEPS)
+    alone_steps: int = setting(1000, "length of each model that is trained alone", at_least=1, at_most=MOST_STEPS)
     batch_size: int = setting(128, "rows a step", at_least=1)
     optimizer: str = setting("muon", "for the blocks; the rest use AdamW", choices=["muon", "adamw"])
     rate: float = setting(0.02, "AdamW's peak learning rate", above=0)
@@ -111,7 +114,12 @@ class Config:
     observers: list[str] = setting(Factory(list), "observer plugins")
     metric: str = setting("", "the metric to rank on; empty takes the task's")
     baseline: str = setting("", "the tokenizer in use now: never pruned, always a finalist")
-    finals: int = setting(12, "most models to train alone after the screen", at_least=0, at_most=1000)
+    screen: str = setting(
+        "auto",
+        "quick is short and decodes nothing; auto is full if you set its steps or steering, or no finals follow",
+        choices=["auto", "quick", "full"],
+    )
+    finals: int = setting(MOST_FINALS, "most models to start alone after the screen", at_least=0, at_most=MOST_FINALS)
     budget: str = setting(
         "", "for the whole job, such as 20min, 2h, 5PFLOP or 10models; empty grows slowly with the field"
     )
@@ -141,10 +149,17 @@ class Config:
     def __attrs_post_init__(self) -> None:
         if self.target:
             target_shape(self.target)
+        if self.budget:
+            parse_budget(self.budget)
 
     @property
     def seed_list(self) -> list[int]:
         return list(range(self.seed, self.seed + self.seeds))
+
+    @property
+    def has_quick_screen(self) -> bool:
+        """With no finals the screen is the answer, so it is a full one."""
+        return self.screen == "quick" and self.finals > 0
 
     def is_set(self, key: str) -> bool:
         """Whether the user set `key`, such as "finals" or "train.steps", for this job or one that it comes from."""

@@ -12,8 +12,14 @@ class Observers:
 
     def __init__(self, observers: Iterable[Observer]) -> None:
         self._observers = list(observers)
+        self._told: set[tuple[object, ...]] = set()
 
     def emit(self, event: Event) -> None:
+        # A model that goes on after a stop replays its log, which this job may have told already.
+        key = type(event), event.part, *(getattr(event, name, None) for name in ("step", "candidate", "text"))
+        if event.replayed and key in self._told:
+            return
+        self._told.add(key)
         for observer in list(self._observers):
             try:
                 observer.on_event(event)

@@ -3,20 +3,23 @@
 from statistics import fmean
 from typing import Any
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from yoto_core.config.schema import Config
 from yoto_core.errors import InputError
 from yoto_core.jobs.devices import refuse_if_too_large
+from yoto_core.jobs.job import workers_of
+from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
 from yoto_core.model.backbones import outline_backbone
 from yoto_core.model.costs import Cost
 from yoto_core.result import JobKind, Trial
 from yoto_core.selection.rules import Rule
+from yoto_core.selection.run import Run
 
 
 @frozen
 class Plan:
-    """FLOPs are those of training."""
+    """`trials` are the first; in a run, the search names the rest."""
 
     kind: JobKind
     config: Config
@@ -26,19 +29,21 @@ class Plan:
     unit: str
     notes: list[str]
     candidates: dict[str, Cost]
-    # The first trials, and the least and the most models alone that can follow them.
     trials: list[Trial]
-    later_models: tuple[int, int]
     # Of the largest model.
     vocabulary: int
     parameters: int
     # Of the first trials, with equal shares and no pruning.
     training_flops: int
-    # Of the whole job, if the cheapest candidates get all that is open, or the dearest.
+    # Of the whole job, evaluation included: with one model after the screen, and with all of the budget spent.
     least_flops: int
     most_flops: int
+    # Of an average candidate trained alone, evaluation included.
+    model_flops: int
     # Of a sweep with the same settings and seeds.
     sweep_flops: int
+    # On this machine, if all of the budget is spent.
+    seconds: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"config": self.config.to_dict()}
@@ -59,12 +64,15 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         tokens, logits = fmean(each.tokens_per_example for each in own), fmean(each.logits_per_row for each in own)
         refuse_if_too_large(config, backbone, size, tokens, logits, 1 if trial.alone else ranks)
 
-    def flops(trial: Trial, typical: Any = fmean) -> float:
+    def flops(trial: Trial) -> float:
         own = rule.costs_of(trial)
-        return trial.steps * config.train.batch_size * typical([own[name].flops_per_row for name in trial.tokenizers])
+        return trial.steps * config.train.batch_size * fmean(own[name].flops_per_row for name in trial.tokenizers)
 
     alone = [flops(rule.alone_trial(name, config.seed)) for name in costs]
-    least, most = rule.later_models()
+    first = sum(map(rule.flops_of, trials))
+    least = most = first
+    if isinstance(rule, Run) and config.finals:
+        least, most = first + min(map(rule.flops_alone, costs)), rule.allowance.flops
     return Plan(
         rule.kind,
         config,
@@ -74,11 +82,20 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         [*dataset.summary, *dataset.notes, *study.warnings(trials)],
         costs,
         trials,
-        (least, most),
         size,
         sum(each.numel() for each in backbone.parameters()) + 2 * size * backbone.width,
         round(sum(map(flops, trials))),
-        round(sum(flops(trial, min) for trial in trials) + least * min(alone)),
-        round(sum(flops(trial, max) for trial in trials) + most * max(alone)),
+        round(least),
+        round(most),
+        round(rule.model_flops),
         round(config.seeds * sum(alone)),
     )
+
+
+def timed_plan(rule: Rule, jobs: int | None) -> Plan:
+    """For a dry run, which may be of a job that does not fit this machine."""
+    plan = plan_job(rule, must_fit=False)
+    pace, workers = measure_pace(rule, plan.trials), workers_of(rule, jobs)
+    screens = [rule.flops_of(trial) for trial in plan.trials if not trial.alone]
+    screening = sum(screens) * pace.screen / min(workers, len(screens) or 1)
+    return evolve(plan, seconds=FIXED_SECONDS + screening + (plan.most_flops - sum(screens)) * pace.alone / workers)

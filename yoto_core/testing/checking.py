@@ -15,7 +15,7 @@ from yoto_core.interfaces.task import Task
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
-from yoto_core.testing import backbones, steering, tokenizers
+from yoto_core.testing import backbones, executors, searching, steering, tokenizers
 from yoto_core.testing.tokenizers import Check
 
 
@@ -74,6 +74,8 @@ _CHECKS: dict[Kind, Callable[[Any], Iterator[Check]]] = {
     "tokenizer": tokenizers.checks,
     "selector": steering.checks,
     "scheduler": steering.checks,
+    "searcher": searching.searcher_checks,
+    "executor": executors.checks,
     "task": _task_checks,
     "objective": _objective_checks,
     "observer": _observer_checks,

@@ -11,6 +11,7 @@ from yoto_cli import launching, options
 @click.argument("run", type=options.PATH)
 @options.tokenizers
 @click.option("--finals", type=click.IntRange(1), help="Most further models to train alone.")
+@options.budget
 @click.option("--out", type=options.PATH, help="A new folder for the results. By default, one under runs/.")
 @options.moved_data
 @options.device

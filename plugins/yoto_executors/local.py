@@ -1,4 +1,4 @@
-"""Training several models at once, each in a process of its own.
+"""The `local` executor: several models at once, each in a process of its own.
 
 A worker is a plain subprocess that imports only yoto, so a user's script needs no `if __name__ == "__main__"`.
 """
@@ -11,39 +11,37 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
-from pathlib import Path
 
-from yoto_core.config.schema import Config
-from yoto_core.errors import Interrupted, RunFailed, YotoError
-from yoto_core.events import Event
-from yoto_core.jobs.devices import device_for
-from yoto_core.jobs.folders import reopen_study
-from yoto_core.jobs.trial import run_trial
-from yoto_core.result import Trial
-from yoto_core.store.folder import Folder
-from yoto_core.training.distributed import DistributedContext
+from yoto_core import Event, Executor, Interrupted, RunFailed, Trial, Work, YotoError
 
 _STOP = "stop"
 _DONE = "done"
 
 
-class WorkerPool:
-    """Workers start when they are first needed, and stay for the job's later rounds."""
-
-    def __init__(self, folder: Path, config: Config, size: int) -> None:
-        self._folder, self._config, self.size = folder, config, size
+class Local(Executor):
+    def __init__(self) -> None:
         self._workers: dict[Connection, subprocess.Popen[bytes]] = {}
+        # torch's random state and thread count belong to the whole process, so only its main thread trains in it.
+        self._may_train_here = threading.current_thread() is threading.main_thread()
 
-    def start(self, count: int) -> None:
-        for number in range(len(self._workers), min(count, self.size)):
+    def start(self, work: Work) -> None:
+        """The workers load while the screen trains, and stay for the whole job."""
+        if work.jobs == 1 and self._may_train_here:
+            return
+        for slot in range(work.jobs):
             ours, theirs = Pipe()
             self._workers[ours] = _start_worker(theirs.fileno())
             theirs.close()
-            _send(ours, (self._folder, self._config, number))
+            _send(ours, (work, slot))
 
-    def train(self, trials: Sequence[Trial], emit: Callable[[Event], None], stop: Callable[[], bool]) -> None:
-        """Returns, or raises the first failure, only when every worker has saved its work."""
-        self.start(len(trials))
+    def run(self, work: Work, trials: Sequence[Trial], emit: Callable[[Event], None], stop: Callable[[], bool]) -> None:
+        if self._may_train_here and (not self._workers or (len(trials) == 1 and not trials[0].alone)):
+            for trial in trials:
+                work.train(trial, emit, stop)
+        else:
+            self._run_on_workers(trials, emit, stop)
+
+    def _run_on_workers(self, trials: Sequence[Trial], emit: Callable[[Event], None], stop: Callable[[], bool]) -> None:
         waiting = list(trials)
         busy: set[Connection] = set()
         failure: YotoError | None = None
@@ -108,19 +106,11 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
-        path, config, number = pipe.recv()
+        work, slot = pipe.recv()
         try:
-            study, device = reopen_study(Folder(path), config), device_for(config.device, number)
+            work.load()
             while isinstance(trial := pipe.recv(), Trial):
-                run_trial(
-                    study,
-                    trial,
-                    path,
-                    device,
-                    DistributedContext(),
-                    pipe.send,
-                    lambda: terminated.is_set() or pipe.poll(),
-                )
+                work.train(trial, pipe.send, lambda: terminated.is_set() or pipe.poll(), slot)
                 pipe.send(_DONE)
         except YotoError as error:
             pipe.send(error)

@@ -1,0 +1,10 @@
+"""Places where trials can run."""
+
+from collections.abc import Iterator
+
+from yoto_core import Plugin, hookimpl
+
+
+@hookimpl
+def yoto_plugins() -> Iterator[Plugin]:
+    yield Plugin("executor", "local", "this machine's cores or GPUs", "yoto_executors.local:Local")

@@ -1,0 +1,66 @@
+"""Making the folder of a run that goes on from a finished one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import asdict, evolve
+
+from yoto_core.config.loading import with_tokenizers
+from yoto_core.config.schema import MOST_FINALS, Config
+from yoto_core.data.study import with_fitted_tokenizers
+from yoto_core.errors import InputError
+from yoto_core.jobs.budgets import budget_flops, default_flops
+from yoto_core.jobs.folders import create_folder, reopen_study
+from yoto_core.plugins.registry import registry
+from yoto_core.selection.run import Allowance, Run
+from yoto_core.store.folder import Folder
+from yoto_core.wording import is_settled
+
+
+def _with_newcomers(config: Config, patterns: Sequence[str]) -> Config:
+    """An exclusion trims the patterns before it. The run's own candidates stay, since they share its screen."""
+    if patterns and patterns[0].startswith("!"):
+        raise InputError(f"{patterns[0]} has nothing before it to exclude: extend keeps every candidate of the run")
+    return with_tokenizers(config, [*config.tokenizers, *(registry().expand(patterns) if patterns else [])])
+
+
+def extended_run(
+    source: Folder,
+    before: Config,
+    out: Path,
+    patterns: Sequence[str],
+    finals: int | None,
+    budget: str,
+    jobs: int | None,
+) -> Run:
+    """`before` is the source's settings. `finals` and `budget` are for the further models."""
+    result = source.result()
+    if result.kind != Run.kind:
+        raise InputError(f"{source.path} is a {result.kind}, and only a run can be extended")
+    config = _with_newcomers(before, patterns)
+    added = config.tokenizers[len(before.tokenizers) :]
+    if finals is not None and finals < max(1, len(added)):
+        raise InputError(f"finals must be at least {max(1, len(added))}, a model for each new candidate, not {finals}")
+    insists = is_settled(result) and not added
+    if insists and finals is None and not budget:
+        raise InputError(
+            f"the verdict of {source.path} is settled. Add a --tokenizer, or ask for more with --budget or --finals"
+        )
+
+    started = sum(trial.alone for trial in result.trials)
+    config = evolve(config, finals=min(MOST_FINALS, started + (finals or MOST_FINALS)))
+    study = with_fitted_tokenizers(evolve(reopen_study(source, before), config=config))
+    # A screen that was the whole job becomes one of its parts.
+    trials = [evolve(each, folder="parts/screen") if each.folder == "." else each for each in result.trials]
+    run = Run(study, Allowance(0, trials[0].steps, len(trials[0].tokenizers), insists))
+    owed = sum(map(run.flops_alone, added))
+    more = budget_flops(run, budget, jobs, 0) if budget else default_flops(run, finals or MOST_FINALS)
+    if budget and more < max(owed, run.model_flops):
+        needed = max(owed / run.model_flops, 1)
+        raise InputError(f"a budget of {budget} is less than the {needed:.2g} models that this would take at the least")
+    if not budget and finals is None:
+        more += owed
+    run.allowance = evolve(run.allowance, flops=round(result.total_flops.total + more))
+    finished = {new.folder: source.path / old.folder for old, new in zip(result.trials, trials)}
+    create_folder(out, study, Run.kind, trials, finished, search=asdict(run.allowance), overrides=config.overrides)
+    return run

@@ -1,0 +1,77 @@
+"""How long a job would take on this machine, from a few steps of its models."""
+
+import time
+from collections.abc import Callable, Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+import torch
+
+from yoto_core.data.subsets import as_scored_in
+from yoto_core.errors import CandidateFailed, Diverged
+from yoto_core.jobs.devices import device_for
+from yoto_core.jobs.trial import own_torch_state
+from yoto_core.model.backbones import outline_backbone
+from yoto_core.result import Trial
+from yoto_core.selection.rules import Rule
+from yoto_core.training.distributed import DistributedContext
+from yoto_core.training.evaluation import Split
+from yoto_core.training.loop import Trainer
+
+_WARM_STEPS, _TIMED_STEPS = 3, 12
+# A model with more FLOPs a step is bound by its matrix products, so timing those is enough, and far quicker.
+_MOST_FLOPS_TO_STEP = 2e10
+_PRODUCT_SIDE = 1024
+# The share of the products' pace that training keeps.
+_EFFICIENCY = 0.6
+# Starting Python, torch and the workers, and writing the report.
+FIXED_SECONDS = 10.0
+
+
+class Pace(NamedTuple):
+    """Seconds a FLOP, for one worker. The screen is slower, since it tokenizes for many candidates."""
+
+    screen: float
+    alone: float
+
+
+def measure_pace(rule: Rule, first_trials: Sequence[Trial]) -> Pace:
+    config = rule.study.config
+    device = device_for(config.device)
+    typical = median_low((rule.flops_alone(name), name) for name in config.tokenizers)[1]
+    alone = rule.alone_trial(typical, config.seed)
+    is_small = rule.flops_alone(typical) / alone.steps <= _MOST_FLOPS_TO_STEP
+    with own_torch_state(config.threads, device):
+        if is_small and not outline_backbone(config.model, config.plugins).pretrained:
+            try:
+                pace = _seconds_a_flop(rule, alone, device)
+                return Pace(pace if first_trials[0].alone else _seconds_a_flop(rule, first_trials[0], device), pace)
+            except (CandidateFailed, Diverged):
+                # The job itself will say what is wrong.
+                pass
+        pace = _seconds_a_product_flop(device, config.train.precision) / _EFFICIENCY
+    return Pace(pace, pace)
+
+
+def _seconds(action: Callable[[], object], device: torch.device) -> float:
+    began = time.perf_counter()
+    action()
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter() - began
+
+
+def _seconds_a_flop(rule: Rule, trial: Trial, device: torch.device) -> float:
+    trainer = Trainer(as_scored_in(trial, rule.study), trial, device, DistributedContext(), lambda event: None)
+    trainer.train_until(_WARM_STEPS)
+    a_step = _seconds(lambda: trainer.train_until(_WARM_STEPS + _TIMED_STEPS), device) / _TIMED_STEPS
+    evaluator, candidate = trainer.evaluator, trainer.state.active[0]
+    a_problem = _seconds(lambda: evaluator.evaluate(candidate, Split.EARLY), device) / len(evaluator.early_problems)
+    problems = len(trial.tokenizers) * rule.problems_scored(trial)
+    return (trial.steps * a_step + problems * a_problem) / rule.flops_of(trial)
+
+
+def _seconds_a_product_flop(device: torch.device, precision: str) -> float:
+    side = _PRODUCT_SIDE * (4 if device.type == "cuda" else 1)
+    matrix = torch.ones(side, side, device=device, dtype=torch.bfloat16 if precision == "bf16" else torch.float32)
+    return min(_seconds(lambda: matrix @ matrix, device) for _ in range(4)) / (2 * side**3)
