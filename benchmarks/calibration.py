@@ -4,10 +4,10 @@ from statistics import fmean
 
 import click
 import numpy as np
+from yoto_core.selection.finals import Field, has_lead, next_finalists
 
 from yoto_core import ANSWER_METRICS
 from yoto_core.config.schema import Config
-from yoto_core.selection.finals import Field, has_lead, next_finalists
 from yoto_core.selection.verdict import Judgement
 
 EXACT_MATCH = ANSWER_METRICS[0]

@@ -1,4 +1,4 @@
-"""Checks a CUDA card against the CPU, runs every selector, resumes, and times a step and a whole fresh run.
+"""Checks a CUDA GPU against the CPU, runs every selector, resumes, and times a step and a whole fresh run.
 
 It exits 1 on a failed check. With --device cpu it runs the same steps, at a small size.
 """
@@ -93,19 +93,17 @@ def whole_run(folder, settings):
 @click.option("--device", default="cuda", show_default=True)
 @click.option("--graph/--no-graph", default=True, show_default=True, help="Whether train.cuda_graph is on.")
 def main(device, graph):
-    passed, on_card, common = True, device != "cpu", {"device": device, "train.cuda_graph": graph}
+    passed, on_gpu, common = True, device != "cpu", {"device": device, "train.cuda_graph": graph}
     try:
         with tempfile.TemporaryDirectory() as folder:
-            click.echo(
-                json.dumps(whole_run(Path(folder) / "whole", ({"preset": "gpu"} if on_card else SHORT) | common))
-            )
+            click.echo(json.dumps(whole_run(Path(folder) / "whole", ({"preset": "gpu"} if on_gpu else SHORT) | common)))
             for name, good in checks(Path(folder), device, graph):
                 click.echo(f"{'ok' if good else 'FAILED':7}{name}")
                 passed &= good
     except yoto_core.YotoError as error:
         raise click.ClickException(str(error)) from None
-    large = {"model.size": "104M", "train.batch_size": 1024, "addition.max_digits": 20} if on_card else {}
-    for compiled in (False, True)[: 1 + on_card]:
+    large = {"model.size": "104M", "train.batch_size": 1024, "addition.max_digits": 20} if on_gpu else {}
+    for compiled in (False, True) if on_gpu else (False,):
         found = step.measure(large | common | {"train.optimizer": "adamw", "train.compile": compiled}, 3, 8, ["padded"])
         figures = {
             "train.compile": compiled,

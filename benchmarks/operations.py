@@ -1,4 +1,4 @@
-"""What the host does for a step of the gpu preset, counted with no card: on meta tensors, which hold no values."""
+"""What the host does for a step of the gpu preset, counted with no GPU: on meta tensors, which hold no values."""
 
 import contextlib
 import json
@@ -43,7 +43,7 @@ def main():
         train_step(lambda: rows.take(batches[0]), 1.0)
     figures = {
         f"shapes in {STEPS} steps": len({repr(map_tensors(torch.Tensor.size, each)) for each in packed}),
-        "filler": round(float(np.mean([(each.tokens.rows < 0).float().mean() for each in packed])), 3),
+        "padding": round(float(np.mean([(each.tokens.rows < 0).float().mean() for each in packed])), 3),
         "milliseconds to pack a step": round(milliseconds, 1),
         "operations a step, eager": counted.count,
         "tensors copied for a replayed step": len(tensors),

@@ -66,7 +66,9 @@ def logits(name, settings):
         expected = both.theirs(torch.tensor([prompt + answer[:-1]])).logits[0][:, their_columns]
         found = model.backbone.logits(states[tokens.rows == row], model.lm_head[columns], columns)
         gap, largest = max(gap, float((found - expected).abs().max())), max(largest, float(expected.abs().max()))
-    print(f"{name}: {len(examples)} rows in {len(tokens.ids)} lanes; logits up to {largest:.0f} differ by {gap:.1e}")
+    print(
+        f"{name}: {len(examples)} rows in {len(tokens.ids)} sequences; logits up to {largest:.0f} differ by {gap:.1e}"
+    )
 
 
 def step(name, settings, repeats=5):
@@ -82,8 +84,8 @@ def step(name, settings, repeats=5):
     def their_turn(examples):
         pairs = list(map(both.their_ids, examples))
         ids, labels, mask = (
-            torch.nn.utils.rnn.pad_sequence([torch.tensor(row(*each)) for each in pairs], True, filler)
-            for row, filler in (
+            torch.nn.utils.rnn.pad_sequence([torch.tensor(row(*each)) for each in pairs], True, padding)
+            for row, padding in (
                 (lambda prompt, answer: prompt + answer, 0),
                 (lambda prompt, answer: [-100] * len(prompt) + answer, -100),
                 (lambda prompt, answer: [1] * len(prompt + answer), 0),

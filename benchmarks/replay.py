@@ -4,11 +4,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+from yoto_core.selection.finals import has_lead, next_finalists
 
 import records
 from records import Job
 from yoto_core import Entry
-from yoto_core.selection.finals import has_lead, next_finalists
 from yoto_core.selection.ranking import standing
 from yoto_core.selection.results import field_in_order
 from yoto_core.selection.verdict import Judgement

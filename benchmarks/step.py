@@ -22,7 +22,7 @@ from yoto_core.training.step import TrainStep
 
 IGNORED = -100
 GROUPS = 3
-LANE = 64
+SEQUENCE_LENGTH = 64
 
 
 def padded(rows, which):
@@ -39,19 +39,20 @@ def grouped(rows, which):
     return [padded(rows, part) for part in np.array_split(which[np.argsort(rows.lengths[which])], GROUPS)]
 
 
-def packed(rows, which, lanes=0):
-    """First fit, longest first, in at least `lanes` lanes. transformers finds the rows from the positions."""
-    size, used, places = max(LANE, rows.lengths.max()), [], {}
+def packed(rows, which, sequences=0):
+    """First fit, longest first, in at least `sequences` sequences. transformers finds the rows from the positions."""
+    size, used, places = max(SEQUENCE_LENGTH, rows.lengths.max()), [], {}
     for row in which[np.argsort(-rows.lengths[which])]:
-        lane = next((at for at, full in enumerate(used) if full + rows.lengths[row] <= size), len(used))
-        used += [0] * (lane == len(used))
-        places[row], used[lane] = (lane, used[lane]), used[lane] + rows.lengths[row]
-    ids, positions = np.zeros((2, max(lanes, len(used)), size), np.int64)
+        sequence = next((at for at, full in enumerate(used) if full + rows.lengths[row] <= size), len(used))
+        if sequence == len(used):
+            used.append(0)
+        places[row], used[sequence] = (sequence, used[sequence]), used[sequence] + rows.lengths[row]
+    ids, positions = np.zeros((2, max(sequences, len(used)), size), np.int64)
     labels = np.full_like(ids, IGNORED)
-    for row, (lane, start) in places.items():
+    for row, (sequence, start) in places.items():
         own, span = padded(rows, [row]), slice(start, start + rows.lengths[row])
-        ids[lane, span], labels[lane, span] = own["input_ids"][0], own["labels"][0]
-        positions[lane, span] = np.arange(rows.lengths[row])
+        ids[sequence, span], labels[sequence, span] = own["input_ids"][0], own["labels"][0]
+        positions[sequence, span] = np.arange(rows.lengths[row])
     return {"input_ids": ids, "labels": labels, "position_ids": positions}
 
 
@@ -120,12 +121,12 @@ def measure(settings, rounds, steps, peers):
     """Milliseconds a step for each contender: the median over `rounds` of `steps` different batches."""
     config, ours, rows, batches = prepared(settings, steps)
     device, vocabulary = ours.model.device, ours.model.vocabulary
-    lanes = max(len(packed(rows, which)["labels"]) for which in batches) if "packed_compiled" in peers else 0
+    sequences = max(len(packed(rows, which)["labels"]) for which in batches) if "packed_compiled" in peers else 0
     layouts = {
         "padded": lambda which: [padded(rows, which)],
         "grouped": lambda which: grouped(rows, which),
         "packed": lambda which: [packed(rows, which)],
-        "packed_compiled": lambda which: [packed(rows, which, lanes)],
+        "packed_compiled": lambda which: [packed(rows, which, sequences)],
     }
     # In bf16 the CPU's fused attention is so slow that the peer is better off with plain products.
     attention = "eager" if device.type == "cpu" and config.train.precision == "bf16" else "sdpa"

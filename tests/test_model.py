@@ -12,8 +12,8 @@ from helpers import vocabulary_for
 from models import EXAMPLES, NAMES, SHAPE, VOCABULARY, mixed_rows, new_step, trained
 from yoto_core import Backbone, Example, Layout
 from yoto_core.config.shapes import SIZES
-from yoto_core.data.lanes import padded, split_by_length
 from yoto_core.data.packing import Capacity, lay_out, map_tensors, pack
+from yoto_core.data.placement import padded, split_by_length
 from yoto_core.data.rows import encode, read_answer
 from yoto_core.model.flops import FlopCounter
 from yoto_core.model.generation import generate
@@ -35,12 +35,12 @@ def model():
 
 
 def padded_states(model, rows, lengths):
-    """The plain way: a row a lane, padded on the right."""
+    """The plain way: a row a sequence, padded on the right."""
     tokens = lay_out(VOCABULARY, rows, lengths, padded(lengths))
     return model.backbone(model.embed(tokens), Layout(tokens.positions, 0 * tokens.rows))
 
 
-@pytest.mark.parametrize("capacity", [None, Capacity()], ids=["as on a CPU", "as on a card"])
+@pytest.mark.parametrize("capacity", [None, Capacity()], ids=["as on a CPU", "as on a GPU"])
 def test_packed_rows_equal_padded_rows(model, capacity):
     rows = mixed_rows(64)
     expected = []
@@ -70,7 +70,7 @@ def test_rows_cannot_see_each_other(model):
 
 
 @pytest.mark.parametrize("count", [1, 7, 128, 1024])
-def test_filler_is_at_most_a_tenth(count):
+def test_padding_is_at_most_a_tenth(count):
     rows = mixed_rows(count)
     batch = pack(VOCABULARY, rows)
     assert (batch.tokens.rows >= 0).sum() == (rows.lengths - 1).sum()
@@ -84,7 +84,7 @@ def test_a_card_meets_few_shapes():
     assert len({repr(map_tensors(torch.Tensor.size, batch)) for batch in batches}) <= 4
 
 
-def test_a_very_long_row_gets_lanes_of_its_own():
+def test_a_very_long_row_gets_sequences_of_its_own():
     lengths = np.array([12, 9, 1900, 15, 30])
     assert [part.tolist() for part in split_by_length(lengths, packs=True)] == [[0, 1, 3, 4], [2]]
 

@@ -17,7 +17,7 @@ from yoto_core.model.shared import SharedModel
 from yoto_core.training.optimizer import Optimizer
 from yoto_core.training.weights import WeightAverage
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
 
 @pytest.mark.parametrize("name", ["adamw", "muon"])
@@ -143,14 +143,14 @@ def test_a_step_keeps_to_its_device_and_never_reads_from_it(monkeypatch, micro_b
 
 @needs_cuda
 def test_replayed_steps_on_cuda_equal_the_cpus_and_never_wait():
-    on_cpu, on_card = (new_step(device, rate=0.002, muon_rate=0.002, cuda_graph=True) for device in ("cpu", "cuda"))
-    losses = [[each.outputs[0][1].losses.cpu() for each in trained(step, 12, 0.5)] for step in (on_cpu, on_card)]
+    on_cpu, on_gpu = (new_step(device, rate=0.002, muon_rate=0.002, cuda_graph=True) for device in ("cpu", "cuda"))
+    losses = [[each.outputs[0][1].losses.cpu() for each in trained(step, 12, 0.5)] for step in (on_cpu, on_gpu)]
     torch.testing.assert_close(*losses, rtol=1e-2, atol=1e-2)
     rows = mixed_rows(32, 11)
-    on_card(lambda: rows, 0.5)
+    on_gpu(lambda: rows, 0.5)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        result = on_card(lambda: rows, 0.5)
+        result = on_gpu(lambda: rows, 0.5)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert result.applied

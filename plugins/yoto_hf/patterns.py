@@ -5,22 +5,15 @@ Splits apply one after another, each within the pieces of the last. `\\G` is whe
 
 from typing import Any
 
-from yoto_core import Chunks
+from yoto_core import BEFORE_VERSION, DATE_OR_TIME, Chunks
 
 _EXPONENT_DIGITS = r"[0-9]{1,4}(?![0-9]|\.[0-9])"
 _NUMERAL = rf"[0-9]+(?:\.[0-9]+)*(?:[eE][+-]?{_EXPONENT_DIGITS})?"
 # `007` and `1.2.3`.
 _NO_NUMBER = r"0[0-9]|[0-9]+\.[0-9]+\.[0-9]"
-_YEAR, _MONTH, _DAY = "[12][0-9]{3}", "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
-_SHORT_DAY = f"(?:{_DAY}|[1-9])"
-_DATE_OR_TIME = (
-    rf"(?:{_YEAR}(?:-{_MONTH}-|/{_MONTH}/){_DAY}|(?:{_DAY}-{_DAY}-|{_SHORT_DAY}/{_SHORT_DAY}/){_YEAR}"
-    r"|[0-9]{1,2}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?|(?:[01]?[0-9]|2[0-4]):[0-5][0-9](?!:[0-9]))(?![0-9]|\.[0-9])"
-)
-_BEFORE_VERSION = r"(?:(?<=[vV])(?<![A-Za-z][vV])|(?<=[vV]ersion ))"
-_TEXT = rf"{_DATE_OR_TIME}|{_BEFORE_VERSION}[0-9]+(?:\.[0-9]+)+"
+_TEXT = rf"{DATE_OR_TIME}|{BEFORE_VERSION}[0-9]+(?:\.[0-9]+)+"
 # A version is known by what stands before it, which the next split no longer sees. So it falls apart at once.
-_VERSION_CHARACTER = rf"{_BEFORE_VERSION}[0-9](?=[0-9]*\.[0-9])|\G(?<=[0-9.])(?:[0-9]|\.(?=[0-9]))"
+_VERSION_CHARACTER = rf"{BEFORE_VERSION}[0-9](?=[0-9]*\.[0-9])|\G(?<=[0-9.])(?:[0-9]|\.(?=[0-9]))"
 
 
 def digit_splits(chunks: Chunks) -> list[str]:
@@ -29,7 +22,7 @@ def digit_splits(chunks: Chunks) -> list[str]:
         return ["[0-9]"]
     chunk = f"[0-9]{{1,{chunks.size}}}"
     return [
-        f"{_VERSION_CHARACTER}|{_DATE_OR_TIME}|{_NUMERAL}",
+        f"{_VERSION_CHARACTER}|{DATE_OR_TIME}|{_NUMERAL}",
         rf"(?:\A(?={_NO_NUMBER}|[0-9]+[-/:])|\G(?!\A)).",
         r"\.[0-9]+",
         rf"\A\.(?=[0-9])|\G(?!\A){chunk}",

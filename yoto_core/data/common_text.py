@@ -99,11 +99,12 @@ class _Normaliser:
         self.name, self._tokenizer, self._changed = name, tokenizer, changed
         # No accent composes with a q.
         edges = (each for each in dict.fromkeys("q" + texts[0]) if not each.isspace())
-        self._edge = edge = next((each for each in edges if self.back(each * 2) == each * 2), "")
+        self._edge = edge = next((each for each in edges if self.back(each + each) == each + each), "")
         if not edge:
             raise self.refusal("")
         self.character: Callable[[str], str] = cache(self._character)
-        composes = self.back(f"{edge}e\u0301") == self.back(f"{edge}\xe9") != f"{edge}e\u0301"
+        apart, together = f"{edge}e\u0301", f"{edge}\xe9"
+        composes = self.back(apart) != apart and self.back(apart) == self.back(together)
         probes = (f"{edge}  {edge}", f" {edge}", f"{edge} ")
         spaces, first, last = (self.back(probe) != probe for probe in probes)
         flags = Cleaning(composes, {}, spaces, first, last)
@@ -137,7 +138,7 @@ class _Normaliser:
         if lost.total() > _MOST_LOST * size:
             points = ", ".join(f"U+{ord(each):04X} {each!r}" for each, _ in lost.most_common(6))
             example = next(text for text in composed if lost.most_common(1)[0][0] in text)
-            where = f" of {group}" * bool(group)
+            where = f" of {group}" if group else ""
             raise self.refusal(
                 f"it loses {lost.total() / size:.1%} of the characters{where}, such as {points}. ", example
             )
@@ -151,7 +152,7 @@ def _together(normalisers: Sequence[_Normaliser], cleanings: Sequence[Cleaning],
     for character in sorted({*"".join(texts), *unicodedata.normalize("NFC", "".join(texts))}):
         back = character
         # Twice, since one may change what another gave.
-        for each in [*normalisers] * 2:
+        for each in [*normalisers, *normalisers]:
             back = "".join(map(each.character, back))
         if back != character:
             characters[character] = back
@@ -182,6 +183,10 @@ def _left_out(dataset: Dataset, split: str, cleaning: Cleaning, normalisers: Seq
     return sorted(left_out)
 
 
+def _share_in(group: str, share: float) -> str:
+    return f"{share:.2%} in {group}" if group else f"{share:.2%}"
+
+
 def find_common_text(dataset: Dataset, tokenizers: Mapping[str, Tokenizer]) -> tuple[dict[str, Any], list[str]]:
     """What `with_common_text` needs, and notes for the user. Both are empty if all give the text back as it is."""
     groups = _by_group(dataset)
@@ -194,7 +199,7 @@ def find_common_text(dataset: Dataset, tokenizers: Mapping[str, Tokenizer]) -> t
         if changed is not None:
             normalisers.append(each := _Normaliser(name, tokenizer, texts, changed))
             shares = {group: each.changes(group, own) for group, own in groups.items()}
-            listed = ", ".join(f"{share:.2%}" + f" in {group}" * bool(group) for group, share in shares.items())
+            listed = ", ".join(_share_in(group, share) for group, share in shares.items())
             example = difference(changed, each.back(changed))
             notes.append(f"{name} changes some characters of the text: {listed}. For one, {example}.")
     if not normalisers:
@@ -204,6 +209,8 @@ def find_common_text(dataset: Dataset, tokenizers: Mapping[str, Tokenizer]) -> t
     count = sum(map(len, left_out.values()))
     notes.append(
         "So every candidate is trained and scored on the text with those changes, and scores do not compare with "
-        "another run's." + f" Held-out spans that still do not come back are left out: {count}." * bool(count)
+        "another run's."
     )
+    if count:
+        notes[-1] += f" Held-out spans that still do not come back are left out: {count}."
     return {"cleaning": asdict(cleaning), "left_out": left_out, "by": [each.name for each in normalisers]}, notes

@@ -30,7 +30,7 @@ class HeldOut:
         examples = list(getattr(dataset, split))
         sizes = objective_named(dataset.objective).sizes(examples)
         sizes, weights = sizes / sizes.mean(), np.ones(len(examples))
-        groups = np.array(getattr(dataset.groups, split) if dataset.groups else 0 * weights, np.int64)
+        groups = np.array(getattr(dataset.groups, split) if dataset.groups else np.zeros(len(examples)), np.int64)
         if dataset.groups and dataset.groups.weights:
             weights = np.array(dataset.groups.weights)[groups] / np.bincount(groups, sizes)[groups]
         documents = dataset.documents if split == "validation" else None

@@ -73,7 +73,8 @@ class _RowRandom(Random):
     def getrandbits(self, bits: int, /) -> int:
         self.draws += 1
         size = -(-bits // 8)
-        return int.from_bytes(hashlib.shake_128(repr((self._key, self.draws)).encode()).digest(size)) >> 8 * size - bits
+        digest = hashlib.shake_128(repr((self._key, self.draws)).encode()).digest(size)
+        return int.from_bytes(digest) >> (8 * size - bits)
 
     def random(self) -> float:
         return self.getrandbits(53) / 2**53

@@ -8,18 +8,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from yoto_core.data.lanes import MOST_FILLER, TOKEN_UNIT, Placement, packed, padded
+from yoto_core.data.placement import MOST_PADDING, TOKEN_UNIT, Placement, packed, padded
 from yoto_core.data.rows import Ints, Rows, spans
 from yoto_core.data.vocabulary import END, Vocabulary
 
 T = TypeVar("T")
 
-# Up to this many logits a target, one masked product is cheaper on a card than one for each group.
+# Up to this many logits a target, one masked product is cheaper on a GPU than one for each group.
 _MOST_MASKED_COLUMNS = 16_384
 
 
 class Picked(NamedTuple):
-    """Some of one candidate's slots or targets, and what goes with each. `real` is false for filler."""
+    """Some of one candidate's slots or targets, and what goes with each. `real` is false for padding."""
 
     at: Tensor
     data: Tensor
@@ -27,11 +27,11 @@ class Picked(NamedTuple):
 
 
 class Tokens(NamedTuple):
-    """The model's input: [lanes, slots] each."""
+    """The model's input: [sequences, slots] each."""
 
     ids: Tensor
     positions: Tensor
-    # The row that each slot belongs to, or -1 for filler.
+    # The row that each slot belongs to, or -1 for padding.
     rows: Tensor
     places: Tensor | None
     # By candidate: the slots of its value token, with the values.
@@ -39,7 +39,7 @@ class Tokens(NamedTuple):
 
 
 class Targets(NamedTuple):
-    """The slots that predict something, sorted by group, then filler that belongs to one row past the last."""
+    """The slots that predict something, sorted by group, then padding that belongs to one row past the last."""
 
     slots: Tensor
     rows: Tensor
@@ -75,7 +75,7 @@ def map_tensors(function: Callable[..., Any], tree: T, *others: T) -> T:
 def to_device(tree: T, device: torch.device) -> T:
     if device.type == "cpu":
         return tree
-    # From pinned memory the copy does not wait for the card.
+    # From pinned memory the copy does not wait for the GPU.
     pinned = map_tensors(Tensor.pin_memory, tree) if device.type == "cuda" else tree
     return map_tensors(lambda tensor: tensor.to(device, non_blocking=True), pinned)
 
@@ -85,7 +85,7 @@ def as_tensor(array: NDArray[Any]) -> Tensor:
 
 
 class Capacity:
-    """Sizes that change seldom, so that a card meets few shapes. What a batch does not use is filler."""
+    """Sizes that change seldom, so that a GPU meets few shapes. What a batch does not use is padding."""
 
     def __init__(self) -> None:
         self.slots = 0
@@ -98,14 +98,14 @@ class Capacity:
         return size
 
 
-def _filled(array: NDArray[Any], size: int, filler: int = 0) -> Tensor:
-    whole = np.full(size, filler, array.dtype)
+def _filled(array: NDArray[Any], size: int, padding: int = 0) -> Tensor:
+    whole = np.full(size, padding, array.dtype)
     whole[: len(array)] = array
     return as_tensor(whole)
 
 
 def _picked(at: Ints, data: NDArray[Any], capacity: Capacity | None, what: object) -> Picked:
-    # Filler repeats real entries, so that a plugin never sees a value that it did not give.
+    # Padding repeats real entries, so that a plugin never sees a value that it did not give.
     which = np.arange(capacity.fit(what, len(at), TOKEN_UNIT, 1.0) if capacity else len(at))
     return Picked(as_tensor(at[which % len(at)]), as_tensor(data[which % len(at)]), as_tensor(which < len(at)))
 
@@ -125,20 +125,22 @@ def _values(
 def lay_out(
     vocabulary: Vocabulary, rows: Rows, lengths: Ints, placement: Placement, capacity: Capacity | None = None
 ) -> Tokens:
-    """Put the first `lengths` tokens of each row in its lane."""
+    """Put the first `lengths` tokens of each row in its sequence."""
     source, at = spans(rows.starts, lengths), spans(placement.first_slots, lengths)
     row = np.repeat(np.arange(len(rows)), lengths)
 
-    def spread(values: Ints, filler: int) -> Tensor:
-        array = np.full(placement.lanes * placement.slots, filler, np.int64)
+    def spread(values: Ints, padding: int) -> Tensor:
+        array = np.full(placement.sequences * placement.slots, padding, np.int64)
         array[at] = values
-        return torch.from_numpy(array.reshape(placement.lanes, placement.slots))
+        return torch.from_numpy(array.reshape(placement.sequences, placement.slots))
 
     return Tokens(
         spread(rows.ids[source], END),
         spread(source - rows.starts[row] + (0 if rows.shifts is None else rows.shifts[source]), 0),
         spread(row, -1),
-        spread(0 * at if rows.places is None else rows.places[source], 0) if vocabulary.place_count else None,
+        spread(np.zeros_like(at) if rows.places is None else rows.places[source], 0)
+        if vocabulary.place_count
+        else None,
         _values(vocabulary, rows, source, rows.candidates[row], at, capacity, "slots"),
     )
 
@@ -154,7 +156,7 @@ def pack(vocabulary: Vocabulary, rows: Rows, packs: bool = True, capacity: Capac
     placement = packed(lengths, capacity.slots if capacity else None) if packs else padded(lengths)
     if capacity and packs:
         capacity.slots = placement.slots
-        placement = placement._replace(lanes=capacity.fit("lanes", placement.lanes, 2, 0.03))
+        placement = placement._replace(sequences=capacity.fit("sequences", placement.sequences, 2, 0.03))
 
     order = target_order(vocabulary, rows)
     counts = rows.answer_lengths[order]
@@ -162,8 +164,8 @@ def pack(vocabulary: Vocabulary, rows: Rows, packs: bool = True, capacity: Capac
     target_rows = np.repeat(order, counts)
     owners, ids, count = rows.candidates[target_rows], rows.ids[source], len(source)
     groups = vocabulary.group_of[owners]
-    filler = -count % (2 * TOKEN_UNIT)
-    size = count + filler * (filler <= MOST_FILLER * count)
+    padding = -count % (2 * TOKEN_UNIT)
+    size = count + padding if padding <= MOST_PADDING * count else count
     if capacity:
         size = capacity.fit("targets", count, 4 * TOKEN_UNIT, 0.05)
     masked = capacity and (len(vocabulary) <= _MOST_MASKED_COLUMNS or len(vocabulary.columns) == 1)

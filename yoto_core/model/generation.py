@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from yoto_core.data.lanes import padded
 from yoto_core.data.packing import Picked, Tokens, as_tensor, lay_out, to_device
+from yoto_core.data.placement import padded
 from yoto_core.data.rows import Ints, Rows, read_answer
 from yoto_core.data.vocabulary import END, Candidate, Vocabulary, blaming
 from yoto_core.interfaces.backbone import Layout
@@ -48,7 +48,7 @@ def generate(model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: 
         unfinished = ids[batch, step] != END
         if not unfinished.any() or step == most_tokens - 1:
             break
-        # A card keeps the finished rows, and so one shape.
+        # A GPU keeps the finished rows, and so one shape.
         if device.type == "cpu" and not unfinished.all():
             decoder.keep(as_tensor(np.flatnonzero(unfinished)))
             batch, unfinished = batch[unfinished], unfinished[unfinished]
@@ -67,8 +67,9 @@ def _newest_tokens(
 ) -> Tokens:
     tokenizer, last = candidate.tokenizer, written[:, -1]
     positions, places = rows.prompt_lengths[batch] + written.shape[1] - 1, np.zeros(len(batch), np.int64)
+    asked = np.flatnonzero(last != END).tolist() if tokenizer.place_count or tokenizer.own_positions else []
     with blaming(candidate.name):
-        for at in np.flatnonzero(last != END).tolist() if tokenizer.place_count or tokenizer.own_positions else []:
+        for at in asked:
             answer = vocabulary.spell(written[at].tolist())
             if tokenizer.place_count:
                 # A model can write a longer number than any in the data.
@@ -77,7 +78,7 @@ def _newest_tokens(
                 prompt = rows.ids[rows.starts[batch[at]] :][1 : rows.prompt_lengths[batch[at]]]
                 positions[at] = max(0, tokenizer.positions(vocabulary.spell(prompt.tolist()), answer)[-1])
     carrying = np.flatnonzero(last == candidate.value_id)
-    picked = Picked(as_tensor(carrying), as_tensor(values[carrying]), as_tensor(carrying >= 0))
+    picked = Picked(as_tensor(carrying), as_tensor(values[carrying]), torch.ones(len(carrying), dtype=torch.bool))
     return Tokens(
         as_tensor(last),
         as_tensor(positions),

@@ -12,7 +12,7 @@ from yoto_core.data.vocabulary import END, Vocabulary, blaming
 from yoto_core.interfaces.backbone import EMBEDDING_SCALE, Backbone, Layout
 from yoto_core.interfaces.value_head import ValueHead
 
-# A card's products are several times slower unless each side is a multiple of this.
+# A GPU's products are several times slower unless each side is a multiple of this.
 _ALIGNMENT = 8
 # In bf16 a CPU compiles a kernel for each shape of product. So a group's targets are padded to a multiple of this,
 _GROUP_UNIT = 32
@@ -144,7 +144,8 @@ class SharedModel(nn.Module):
 
 
 def _add(whole: Tensor, picked: Picked, addends: Tensor) -> Tensor:
-    return whole.index_add(0, picked.at, torch.where(picked.real.view(-1, *[1] * (addends.ndim - 1)), addends, 0))
+    real = picked.real if addends.ndim == 1 else picked.real[:, None]
+    return whole.index_add(0, picked.at, torch.where(real, addends, 0))
 
 
 class _OwnLoss(nn.Module):

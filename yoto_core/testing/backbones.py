@@ -62,14 +62,14 @@ class _Trial:
         for slot in (0, 3, max(_LENGTHS) - 2):
             allowed = (self.layout.rows == 0) & (self.layout.positions <= slot)
             if self._leaks(self.x, self.layout, (0, slot), allowed):
-                return f"the state in slot {slot} depends on a later slot, or on another lane"
+                return f"the state in slot {slot} depends on a later slot, or on another sequence"
         return None
 
     def keeps_rows_apart(self) -> str | None:
         x, *packed = (each[self.real][None] for each in (self.x, *self.layout))
         layout = Layout(*packed)
         if self._leaks(x, layout, (0, _LENGTHS[0] + 1), layout.rows == 1):
-            return "a row sees the one before it in its lane. Use layout.mask(), or set packs_rows = False"
+            return "a row sees the one before it in its sequence. Use layout.mask(), or set packs_rows = False"
         if _differ(self.backbone(x, layout)[0], self.states()[self.real]):
             return "a packed row gives other states than it does alone. Take positions from layout.positions"
         return None
@@ -80,7 +80,7 @@ class _Trial:
         found, decoder = self.backbone.prefill(self.x[:, : int(lengths.max())], _padded(lengths), 3)
         for step in range(4):
             if _differ(found, states[rows, lengths - 1]):
-                return f"the states differ after {step} step{'s' * (step != 1)}"
+                return f"the states differ at step {step} of decoding"
             if step == 1:
                 rows, lengths = rows[1:], lengths[1:]
                 decoder.keep(rows)

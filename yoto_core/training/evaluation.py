@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yoto_core.data.held_out import HeldOut
-from yoto_core.data.lanes import split_by_length
+from yoto_core.data.placement import split_by_length
 from yoto_core.data.rows import Ints, Rows, encode
 from yoto_core.data.study import Study
 from yoto_core.data.subsets import evenly_spaced

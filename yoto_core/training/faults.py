@@ -50,21 +50,24 @@ class Faults:
     def explain_skips(self, skipped: Sequence[StepResult], any_applied: bool) -> None:
         """One NaN row spoils a whole step, so replay each candidate's rows alone to find whose it was."""
         state = self._state
+        if not skipped:
+            state.skipped_in_a_row = 0
+            return
         found = {each.failure.candidate: each.failure.reason for each in skipped if each.failure}
         flops = 0
-        for candidate in state.active if skipped else []:
+        for candidate in state.active:
             reason, cost = self._replay(candidate, skipped)
             flops += cost
             if reason:
                 found.setdefault(candidate.name, reason)
-        shares = self._context.all_gather((found, flops)) if skipped else []
+        shares = self._context.all_gather((found, flops))
         culprits = {name: reason for own, _ in shares for name, reason in own.items()}
         state.flops += Flops(training=sum(cost for _, cost in shares))
         self.fail(culprits)
         state.skipped_in_a_row = 0 if culprits or any_applied else state.skipped_in_a_row + len(skipped)
         if state.skipped_in_a_row >= _MOST_SKIPPED_IN_A_ROW:
             raise self.diverged()
-        if skipped and not culprits:
+        if not culprits:
             text = f"skipped {len(skipped)} of the steps up to {state.step}: their gradients were not finite"
             self._emit(Notice(self._label, text))
 
