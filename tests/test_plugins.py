@@ -147,6 +147,12 @@ def test_the_tutorial_works_as_written(tmp_path, install):
     assert commands[0][2] in cli(*(part.strip("'") for part in commands[4][1:]), *flags(settings)).stdout
 
 
+def test_a_missing_extra_is_named_before_anything_is_written(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpytorch", None)
+    assert "pip install '.[bo]'" in cli("run", "--selector", "bo", *flags(tiny()), code=2).stderr
+    assert not list(Path().iterdir())
+
+
 def test_tensorboard_gets_the_scores():
     result = yoto_core.run("run", tiny(observers=["tensorboard"]))
     board = EventAccumulator("run/tensorboard").Reload()

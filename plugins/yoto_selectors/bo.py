@@ -1,11 +1,12 @@
 """Shares from a Gaussian process's belief about which candidate is best."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import numpy as np
 from attrs import define
 
-from yoto_core import Floats, Mask, Selector, Standings, State, Traits, setting
+from yoto_core import Floats, InputError, Mask, Selector, Standings, State, Traits, setting
 from yoto_selectors.uniform import with_floor
 
 
@@ -15,6 +16,10 @@ class BayesianOptimization(Selector):
     doubt: float = setting(
         1.0, "how far an early score may be from the final one, in standard deviations of the field", above=0
     )
+
+    def __attrs_post_init__(self) -> None:
+        if not find_spec("gpytorch"):
+            raise InputError("the selector bo needs the bo extra. In yoto's folder: pip install '.[bo]'")
 
     def start(self, traits: Sequence[Traits]) -> None:
         self._features = trait_features(traits)
