@@ -10,17 +10,17 @@ from attrs import frozen
 from yoto_core import Floats, Request, Search, Searcher
 
 # The shares of the budget after which the second rung opens, and then all.
-_GATES = (0.3, 0.45)
+_GATES = (0.35, 0.6)
 # A gate opens early once nothing before it is worth this share of the best request.
-_FLOOR = 0.05
+_LEAST_WORTH = 0.05
 # A candidate with less chance than this of beating the leader gets nothing more.
 _HOPELESS = 0.005
 # The power of a candidate's cost, and of the share of its training that is left, by which its promise is divided.
-_COST, _NEARNESS = 0.5, 0.3
+_COST_POWER, _REMAINDER_POWER = 0.5, 0.3
 # What a second seed shows, against a first.
 _REPEAT = 0.3
-# The leader's second seed is saved for, unless it would take more than this share of the budget.
-_MOST_SAVED = 0.3
+# The leader's second seed is saved for if it has this chance of being best, and takes at most this share of the budget.
+_IN_REACH, _MOST_SAVED = 0.3, 0.3
 # Where the models that may be started are few, up to this many of them are kept for second seeds.
 _KEPT_FOR_REPEATS = 3
 
@@ -72,8 +72,11 @@ class _Round:
         """A winner must have reached its end, and no verdict should rest on one seed."""
         request, cost = self._options[self._leader], self._search.entrants[self._leader].cost
         first = self._to_finish(request) if request.seed == 0 else 0.0
-        has_second = request[1:] > (1, 0)
-        second = cost if not has_second and cost <= _MOST_SAVED * self._whole_budget else 0.0
+        lacks_second = request.seed == 0 or (request.seed == 1 and request.rung == 0)
+        losses = self._search.losses
+        chance_best = (losses[self._leader] == np.min(list(losses.values()), axis=0)).mean()
+        is_saved_for = lacks_second and chance_best >= _IN_REACH and cost <= _MOST_SAVED * self._whole_budget
+        second = cost if is_saved_for else 0.0
         return next((owed for owed in (first + second, first) if owed <= self._budget), 0.0)
 
     def add(self, request: Request) -> None:
@@ -99,10 +102,10 @@ class _Round:
         losses, cost = self._search.losses[request.candidate], self._search.entrants[request.candidate].cost
         # The leader's news matters if it would fall behind the second, and another's if it would pass the leader.
         gaps = losses - self._runner_up if request.candidate == self._leader else self._to_beat - losses
-        promise = float(np.maximum(gaps, 0).mean()) / cost**_COST
+        promise = float(np.maximum(gaps, 0).mean()) / cost**_COST_POWER
         if request.seed:
             return promise * _REPEAT / request.seed
-        return promise * (cost / self._to_finish(request)) ** _NEARNESS
+        return promise * (cost / self._to_finish(request)) ** _REMAINDER_POWER
 
     def most_promising(self) -> Request | None:
         worth = {each: self._worth(each) for each in self._options.values() if self._is_affordable(each)}
@@ -110,7 +113,7 @@ class _Round:
             return None
         highest_rung = sum(self._budget <= (1 - share) * self._whole_budget for share in _GATES)
         if highest_rung < len(_GATES):
-            least = _FLOOR * max(worth.values())
+            least = _LEAST_WORTH * max(worth.values())
             early = [each for each in worth if not each.seed and each.rung <= highest_rung and worth[each] >= least]
             worth = {each: worth[each] for each in early} or worth
         return max(worth, key=worth.__getitem__)

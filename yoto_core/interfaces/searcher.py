@@ -23,7 +23,7 @@ class Entrant:
 
     Attributes:
         cost: of training it alone to the end, where an average candidate costs 1.
-        screen: how it did in the screen. None if it was added later.
+        screen: how it did in the screen. None if it was added later, or if the screen was too short to tell.
         required: the baseline, or one that `extend` added. The core trains its first model itself.
         starts_late: a head predicts its values, and such a head gains most as the learning rate decays.
     """

@@ -11,11 +11,11 @@ from yoto_core.data.study import Study
 from yoto_core.errors import InputError
 from yoto_core.jobs.job import workers_of
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
-from yoto_core.selection.run import Allowance, Run
+from yoto_core.selection.run import FEWEST_TO_SCREEN, Allowance, Run
 
-# A quick screen's length in models, for each candidate and at the least, and its greatest share of a budget.
+# A quick screen's length in models: for each candidate, at the least, and where the search does not use it.
 _SCREEN_A_CANDIDATE = 1 / 230
-_SHORTEST_SCREEN = 0.25
+_SHORTEST_SCREEN, _UNUSED_SCREEN = 0.25, 0.05
 _MOST_SCREEN_SHARE = 0.2
 
 
@@ -24,12 +24,18 @@ def default_models(candidates: int) -> float:
     return max(6.0, 2.5 * math.log(candidates))
 
 
+def quick_screen_models(candidates: int) -> float:
+    """In a small field it only finds the candidates that fail."""
+    if candidates < FEWEST_TO_SCREEN:
+        return _UNUSED_SCREEN
+    return max(_SHORTEST_SCREEN, _SCREEN_A_CANDIDATE * candidates)
+
+
 def new_run(study: Study, jobs: int | None) -> Run:
     config = study.config
     run = Run(study, Allowance(0, config.train.steps, len(config.tokenizers)))
     if config.has_quick_screen:
-        models = max(_SHORTEST_SCREEN, _SCREEN_A_CANDIDATE * len(config.tokenizers))
-        _set_screen(run, models * config.train.alone_steps)
+        _set_screen(run, quick_screen_models(len(config.tokenizers)) * config.train.alone_steps)
     if not config.budget:
         run.allowance = evolve(run.allowance, flops=round(_screen_flops(run) + default_flops(run, config.finals)))
         return run

@@ -11,7 +11,7 @@ from yoto_core.interfaces.searcher import Curve, Entrant, Observation
 from yoto_core.interfaces.selector import Mask
 from yoto_core.selection.rungs import DRAWS, Path, Priors, last_levels
 from yoto_core.selection.scales import Scale, errors_of, scale_for
-from yoto_core.selection.traits import correlations, smoothed
+from yoto_core.selection.traits import fit_to_screen
 from yoto_core.statistics import Scores
 
 # How much of a change in level is one in the error: at the least beyond the levels that were seen, and among them.
@@ -30,12 +30,13 @@ class Forecaster:
     def __init__(self, metric: Metric, entrants: Mapping[str, Entrant], rungs: Sequence[float]) -> None:
         self._metric, self._rungs = metric, rungs
         self._index = {name: at for at, name in enumerate(entrants)}
-        correlation = correlations([each.traits for each in entrants.values()])
+        traits = [each.traits for each in entrants.values()]
+        correlation, screen = fit_to_screen(traits, self._screen_levels(list(entrants.values())))
         normals = np.random.default_rng(0).standard_normal((len(rungs), DRAWS, len(entrants)))
         self._priors = Priors(
             correlation,
             normals @ np.linalg.cholesky(correlation).T,
-            smoothed(self._screen_levels(list(entrants.values())), correlation),
+            screen,
             np.array([each.starts_late for each in entrants.values()], bool),
             metric.seed_spread,
             any(each.has_likelihood for each in entrants.values()),

@@ -16,7 +16,7 @@ from yoto_core.result import Outlook
 from yoto_core.selection.scales import Scale
 from yoto_core.statistics import Scores
 
-DRAWS = 8_000
+DRAWS = 4_000
 # How alike the candidates' spreads are, in degrees of freedom.
 _POOLING = 4
 # The usual spread between seeds is known to about this factor, as a logarithm.

@@ -24,6 +24,8 @@ _FINALS_SEEDS = 1000
 # A quick screen scores one problem for this many rows that it trains on, so that scoring is a tenth of its cost.
 _ROWS_A_SCORED_PROBLEM = 3
 _FEWEST_SCORED_PROBLEMS = 32
+# With fewer candidates, the search starts nearly all of them anyway, and a quick screen tells it nothing more.
+FEWEST_TO_SCREEN = 30
 
 
 @frozen
@@ -113,11 +115,12 @@ class Run(Rule):
 
     def _entrant(self, name: str, screened: Entry | None) -> Entrant:
         tokenizer = self.study.tokenizers[name]
+        is_telling = not self.study.config.has_quick_screen or self.allowance.screened >= FEWEST_TO_SCREEN
         return Entrant(
             tokenizer.traits(),
             self.flops_alone(name) / self.model_flops,
             self.study.objective.decodes and has_likelihood(tokenizer),
-            self._observation(screened.metrics) if screened else None,
+            self._observation(screened.metrics) if screened and is_telling else None,
             required=screened is None or name == self.study.config.baseline,
             starts_late=tokenizer.value_token is not None,
         )

@@ -25,13 +25,15 @@ _FIRST_SIZE, _FIRST_DOUBT = 0.25, 1.2
 _LATER_SIZE, _LATER_DOUBT = 3.0, 0.5
 # That shrinks by this factor with each further fifth, but not for a late starter.
 _DECAY = 0.6
+# Models of one seed share their luck, so those that were seen can agree more than the field does.
+_LEAST_FACTOR = 0.8
 # Leaders are on the steep part of their curves, so they move more: by this logarithm for each standard deviation.
 _STEEPNESS = 0.4
 # A seed's variance over a later rung, as a share of the candidates'.
 _SEED_NOISE = 0.3
 # The prior mean and standard deviation of each coefficient. The screen's are in units of the effects' size.
 _CONSTANT = (0.0, 10.0)
-_SCREEN_FIRST, _SCREEN_LATER = (0.7, 0.7), (0.0, 0.3)
+_SCREEN_FIRST, _SCREEN_LATER = (0.4, 0.4), (0.0, 0.3)
 _LEVEL_WIDENING, _LEVEL_NARROWING = (1.5, 0.5), (0.8, 0.2)
 _LEVEL, _PACE = (1.0, 0.1), (0.2, 0.15)
 
@@ -146,7 +148,7 @@ def last_levels(paths: Sequence[Path], priors: Priors, shares: Sequence[float]) 
     level = rung.draw(random.choice(factors, DRAWS, p=chances), pace, pace, random)
 
     # The later rungs have few models each, so each passes on what it showed of the factor.
-    factors, evidence = np.exp(_LATER_DOUBT * _SIZES), -(_SIZES**2) / 2
+    factors, evidence = np.exp(_LATER_DOUBT * _SIZES).clip(_LEAST_FACTOR), -(_SIZES**2) / 2
     for number, (start, end) in enumerate(pairwise(5 * np.array(shares)), 1):
         size = _LATER_SIZE * priors.seed_spread * np.sqrt(end - start)
         rung = _Rung(number, paths, priors, size, _stretch(level, priors, _DECAY ** (start - 1)))
