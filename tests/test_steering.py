@@ -107,3 +107,13 @@ def test_progress_gives_rows_to_whoever_is_still_learning():
     solved, stuck, learning, unknown = selector.shares(ACTIVE[:4])
     assert learning > unknown > max(solved, stuck)
     assert min(solved, stuck) >= 0.5 / 4
+
+
+def test_a_baseline_is_never_cut_and_stands_below_a_better_candidate_that_was(easy):
+    settings = {key: value for key, value in easy.items() if key != "sha.last_cut"} | {"sha.wait": False}
+    names = ["1digit", "1digit-reverse", "1digit-hints", "3digit"]
+    result = yoto_core.run("run", settings | {"tokenizers": names, "baseline": "3digit"})
+    cut = [entry for entry in result.ranking if entry.pruned_at]
+    assert cut and result["3digit"].pruned_at is None
+    assert all(entry.score > result["3digit"].score for entry in cut)
+    assert result.order[-1] == "3digit"

@@ -4,11 +4,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from attrs import evolve
 
+from helpers import read_result
 from made_up_scores import judge
-from yoto_core import ANSWER_METRICS, BITS_PER_BYTE, Dataset, Entry, Example, Groups
+from yoto_core import ANSWER_METRICS, BITS_PER_BYTE, Dataset, Entry, Example, Groups, Status, load_config
 from yoto_core.data.held_out import HeldOut
+from yoto_core.data.study import new_study
+from yoto_core.result import Measured
 from yoto_core.selection.ranking import group_winners, screen_order
+from yoto_core.selection.results import AloneResults
+from yoto_core.selection.rules import Sweep
+from yoto_core.store.outcome import read_trial
 
 EXACT, _, MRE, CAPPED_MRE, _ = ANSWER_METRICS
 
@@ -111,3 +118,19 @@ def test_a_group_that_another_wins_is_named():
     assert group_winners(study, scores, 0.02, 0.975) == {"cmp": "other"}
     scores["other"][0, 302:] = 0
     assert group_winners(study, scores, 0.01, 0.975) == {}
+
+
+def test_a_diverged_seed_counts_against_a_candidate_and_erases_no_other(easy, easy_sweep):
+    study = new_study(load_config(easy | {"seeds": 2}))
+    outcomes = [read_trial(easy_sweep, trial) for trial in read_result(easy_sweep).trials]
+    whole = AloneResults(study, outcomes).entries()[0]
+    at = [each.trial.tokenizers for each in outcomes].index([whole.name])
+    failed = {whole.name: Measured(whole.name, Status.FAILED, reason="failed: it diverged")}
+    outcomes[at] = evolve(
+        outcomes[at], candidates=failed, scores={whole.name: np.nan * outcomes[at].scores[whole.name]}
+    )
+    result = Sweep(study).result(outcomes)
+    entry = result[whole.name]
+    assert entry.seed_scores == [None, whole.seed_scores[1]]
+    assert entry.alone.score == pytest.approx((whole.seed_scores[1] + result.trivial_score) / 2)
+    assert f"1 of the 2 seeds of {whole.name} failed" in result.notes[-1]

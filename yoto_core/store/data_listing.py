@@ -28,8 +28,10 @@ def find_files(path: str | Path) -> dict[str, Path]:
     Links are followed. Hidden entries and yoto's own folders, such as runs and exports, are never data.
     Raises InputError if there is no file.
 
+    >>> Path("corpus/de").mkdir(parents=True)
+    >>> Path("corpus/de/a.txt").touch()
     >>> find_files("corpus")
-    {'de/a.txt': PosixPath('corpus/de/a.txt'), 'en.jsonl.gz': PosixPath('corpus/en.jsonl.gz')}
+    {'de/a.txt': PosixPath('corpus/de/a.txt')}
     """
     path = Path(path)
     try:
