@@ -91,7 +91,7 @@ SAVED = {
     "total.csv": CSV + "Grand total:,99\n\nSource: our lab\n",
     "total-elsewhere.csv": "id,prompt,answer\n" + lines("1,{},{}") + "TOTAL,,99\n",
     "joined.csv": "prompt,answer\n" + lines("{},{}", ROWS[:9]) + "prompt,answer\n" + lines("{},{}", ROWS[9:]),
-    "comments.txt": lines("{}={}", ROWS[:50]) + "# seed=3\n" + lines("{}={}", ROWS[50:]) + "Total=99\n",
+    "comments.txt": lines("{}={}", ROWS[:50]) + "# the second half\n" + lines("{}={}", ROWS[50:]) + "Total=99\n",
     "double.txt": lines("{} == {}"),
     "dollars.txt": lines("${}={}$"),
     "tags.txt": lines("<s>{}={}</s>"),

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-from attrs import astuple
 
 from yoto_core.config.schema import Config
 from yoto_core.errors import InputError, explaining, unknown
@@ -52,8 +51,9 @@ def inspect_data(config: Config, limit: int) -> Inspection:
 def profile_of(dataset: Dataset) -> Profile:
     """From every example."""
     profile = Profile.of(dataset.train, chain(dataset.validation, dataset.test))
-    if dataset.notation:
-        profile.prompt_comma, profile.prompt_spaces, profile.prompt_composed = astuple(dataset.notation)
+    if notation := dataset.notation:
+        profile.prompt_comma, profile.prompt_spaces = notation.comma, notation.spaces
+        profile.prompt_composed, profile.prompt_all_scripts = notation.composed, notation.all_scripts
     return profile
 
 

@@ -59,6 +59,7 @@ class Profile:
     prompt_comma: str = ""
     prompt_spaces: bool = False
     prompt_composed: bool = False
+    prompt_all_scripts: bool = False
 
     # For the core: how a corpus was changed so that every candidate gives it back, and what fitting had to say.
     common_text: dict[str, Any] = Factory(dict)
@@ -129,7 +130,8 @@ class Profile:
         known = self.prompt_characters or self.alphabet
         prompt = typed.strip()
         if self.prompt_comma:
-            prompt = Notation(self.prompt_comma, self.prompt_spaces, self.prompt_composed).plain(prompt)
+            notation = Notation(self.prompt_comma, self.prompt_spaces, self.prompt_composed, self.prompt_all_scripts)
+            prompt = notation.plain(prompt)
         else:
             plain = Notation("separator" if "," in known else "thousands").plain(prompt)
             # The task's own prompts were not respelled, so a mark that they hold must stay.

@@ -78,8 +78,8 @@ class DocumentReader:
             return ((number, line.removesuffix("\n")) for number, line in file.lines() if not line.isspace())
         if file.kind not in ("auto", "csv", "tsv"):
             return records(file, self._wanted, self.rows_key)
-        if layout := find_header(file, self._wanted):
-            return table_rows(file, layout)
+        if columns := find_header(file, self._wanted):
+            return table_rows(file, columns)
         raise self._no_text(file, file.top[0].number if file.top else 1, widest_fields(file))
 
     def _text_field(self, file: DataFile, first: list[tuple[int, Any]]) -> str:

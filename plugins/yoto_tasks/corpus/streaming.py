@@ -18,7 +18,7 @@ from yoto_tasks.sources import Source, counted, group_by_place
 
 _SKIPPED = {
     "empty": ("empty document", ""),
-    "broken": ("broken document", " (not JSON, not UTF-8, or with no text)"),
+    "broken": ("broken document", " (not JSON, not UTF-8, too long a line, or with no text)"),
     "binary": ("file", " (not UTF-8 text)"),
     "textless": ("file", " (records with no text field)"),
     "unreadable": ("file", " (unreadable, in whole or from some point on)"),

@@ -24,6 +24,7 @@ NOT_UTF8 = "this is not UTF-8 text, or it holds a NUL. Save the file as UTF-8"
 # Bytes that are no UTF-8 are read as surrogates, so that the row which holds them can be named or skipped.
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 LONGEST_LINE = 64_000_000
+TOO_LONG = f"the line is longer than the limit of {LONGEST_LINE:,} characters"
 
 _TOP_LINES = 200
 _TOP_CHARACTERS = 200_000
@@ -50,15 +51,8 @@ def _only_member(path: Path) -> Any:
         return archive.open(members[0])
 
 
-_OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".lzma": lzma.open,
-    ".zst": _through_arrow,
-    ".lz4": _through_arrow,
-    ".zip": _only_member,
-}
+_OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".lzma": lzma.open}
+_OPENERS |= {".zst": _through_arrow, ".lz4": _through_arrow, ".zip": _only_member}
 
 
 def bare_name(name: str) -> str:
@@ -90,6 +84,10 @@ class DataFile:
         """`.jsonl` for `sums.JSONL.gz`."""
         return (Path(self.path.stem) if self.compressed else self.path).suffix.lower()
 
+    @property
+    def delimiters(self) -> str:
+        return "\t" if self.format == "tsv" else ",;\t|"
+
     def error(self, number: int, problem: str) -> InputError:
         return InputError(f"{self.path}, {self.unit} {number}: {problem}")
 
@@ -109,16 +107,21 @@ class DataFile:
         with self.binary() as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text:
             yield text
 
-    def lines(self, first: int = 1) -> Iterator[tuple[int, str]]:
-        """With their numbers and their ends. One that is too long to hold is cut short."""
+    def cut_lines(self, first: int = 1) -> Iterator[tuple[int, str]]:
+        """With their numbers and their ends. One that is too long to hold is cut just past the limit."""
         with self.text() as text:
-            number = 0
-            while line := text.readline(LONGEST_LINE):
-                number, rest = number + 1, line
-                while len(rest) == LONGEST_LINE and not rest.endswith("\n"):
-                    rest = text.readline(LONGEST_LINE)
+            for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
+                rest = line
+                while len(rest) > LONGEST_LINE and not rest.endswith("\n"):
+                    rest = text.readline(LONGEST_LINE + 1)
                 if number >= first:
                     yield number, line
+
+    def lines(self, first: int = 1) -> Iterator[tuple[int, str]]:
+        for number, line in self.cut_lines(first):
+            if len(line) > LONGEST_LINE:
+                raise self.error(number, TOO_LONG)
+            yield number, line
 
     def unpacked_size(self, most: int) -> int:
         """Stops counting once past `most`."""
@@ -139,7 +142,7 @@ class DataFile:
     def top(self) -> list[Line]:
         """The first lines that hold anything but delimiters."""
         top, size = [], 0
-        for number, line in self.lines():
+        for number, line in self.cut_lines():
             if line.strip(" ,;|\t\n"):
                 top.append(Line(number, line.removesuffix("\n")))
                 size += len(line)

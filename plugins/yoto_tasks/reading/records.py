@@ -6,10 +6,13 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
+import numpy as np
+
 from yoto_core import InputError
-from yoto_tasks.reading.files import DataFile, UnreadableFile
+from yoto_tasks.reading.files import LONGEST_LINE, TOO_LONG, DataFile, UnreadableFile
 
 MOST_JSON_CHARACTERS = 256_000_000
 _ROWS_AT_ONCE = 256
@@ -31,8 +34,6 @@ class Numeral(str):
 class Broken(str):
     """Stands for a record that could not be parsed, and says why."""
 
-    __slots__ = ()
-
 
 _DECODER = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, parse_constant=lambda _: None)
 
@@ -42,12 +43,14 @@ def records(file: DataFile, wanted: Wanted, rows_key: str = "") -> Records:
     if file.kind == "jsonl":
         return json_lines(file)
     file.unit = "row"
-    return enumerate(_json_rows(file, wanted, rows_key) if file.kind == "json" else _columnar_rows(file), 1)
+    return enumerate(_json_rows(file, wanted, rows_key) if file.kind == "json" else columnar_rows(file), 1)
 
 
 def json_lines(file: DataFile, first: int = 1) -> Records:
-    for number, line in file.lines(first):
-        if not line.isspace():
+    for number, line in file.cut_lines(first):
+        if len(line) > LONGEST_LINE:
+            yield number, Broken(TOO_LONG)
+        elif not line.isspace():
             try:
                 yield number, _DECODER.decode(line)
             except (ValueError, RecursionError) as error:
@@ -98,7 +101,7 @@ def _rows_within(file: DataFile, whole: dict[str, Any], wanted: Wanted, rows_key
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
         return [dict(zip(map(str, whole["columns"]), row)) if isinstance(row, list) else row for row in whole["data"]]
     found = {name: value_at(whole, keys_of(whole, name) or ()) for name in field_names(whole)}
-    lists = {name: rows for name, rows in found.items() if isinstance(rows, list) and rows and _holds_fields(rows[0])}
+    lists = {name: rows for name, rows in found.items() if isinstance(rows, list) and rows and field_names(rows[0])}
     fitting = [name for name, rows in lists.items() if isinstance(rows[0], dict) and wanted(field_names(rows[0]))]
     if not fitting and (wanted(list(whole)) or not lists):
         return [whole]
@@ -107,12 +110,27 @@ def _rows_within(file: DataFile, whole: dict[str, Any], wanted: Wanted, rows_key
     return lists[names[0]]
 
 
-def _holds_fields(row: Any) -> bool:
-    return isinstance(row, dict | list)
+def _as_typed(value: Any, kind: Any) -> Any:
+    """Numbers in their shortest spelling. Widened, a float32 0.1 is 0.10000000149; a decimal's zeros are padding."""
+    if isinstance(value, Decimal):
+        return Numeral(f"{value.normalize(Context(prec=MAX_PREC)):f}")
+    kind = kind.value_type if hasattr(kind, "index_type") else getattr(kind, "storage_type", kind)
+    if isinstance(value, dict):
+        return {name: _as_typed(each, kind.field(name).type) for name, each in value.items()}
+    if type(value) in (list, tuple):
+        # The items of a list have one type. A pair of a map has two.
+        return [_as_typed(each, kind.field(at % kind.num_fields).type) for at, each in enumerate(value)]
+    if value is not None and kind == "float16":
+        return float(value) if value % 1 == 0 else float(str(np.float16(value)))
+    return float(str(np.float32(value))) if value is not None and kind == "float32" else value
 
 
-def _columnar_rows(file: DataFile) -> Iterator[Any]:
-    import pyarrow
+def _cells(column: Any) -> list[Any]:
+    kind = column.type
+    return [each if isinstance(each, str | int) else _as_typed(each, kind) for each in column.to_pylist()]
+
+
+def columnar_rows(file: DataFile, cells: Callable[[Any], list[Any]] = _cells) -> Iterator[Any]:
     import pyarrow.parquet
 
     with ExitStack() as stack:
@@ -134,18 +152,9 @@ def _columnar_rows(file: DataFile) -> Iterator[Any]:
             for batch in batches:
                 for start in range(0, batch.num_rows, _ROWS_AT_ONCE):
                     part = batch.slice(start, _ROWS_AT_ONCE)
-                    yield from (dict(zip(part.schema.names, row)) for row in zip(*map(_cells, part.columns)))
+                    yield from (dict(zip(part.schema.names, row)) for row in zip(*map(cells, part.columns)))
         except (pyarrow.ArrowException, UnicodeError) as error:
             raise UnreadableFile(f"cannot read {file.path} as {file.kind.title()}: {error}") from None
-
-
-def _cells(column: Any) -> list[Any]:
-    import pyarrow
-
-    if pyarrow.types.is_float32(column.type):
-        # Its own shortest spelling: widened first, 0.1 would be 0.10000000149.
-        return [each and float(each) for each in column.cast(pyarrow.string()).to_pylist()]
-    return list(column.to_pylist())
 
 
 def field_names(record: Any, depth: int = _DEEPEST_FIELD) -> list[str]:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from yoto_tasks.reading.files import LONGEST_LINE, DataFile, Line
+from yoto_tasks.reading.files import LONGEST_LINE, DataFile
 from yoto_tasks.reading.records import Records, Wanted
 
-DELIMITERS = ",;\t|"
 # How far down a header, or the first problem, may stand.
 MOST_TITLE_LINES = 10
 _LONGEST_HEADER = 4_000
@@ -23,10 +22,6 @@ class Columns(NamedTuple):
     has_header: bool = True
 
 
-def delimiters_of(file: DataFile) -> str:
-    return "\t" if file.format == "tsv" else DELIMITERS
-
-
 def cells_of(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
@@ -34,25 +29,25 @@ def cells_of(line: str, delimiter: str) -> list[str]:
 
 def headers(file: DataFile) -> list[Columns]:
     """Every way to take one of the first lines as a header."""
-    top: list[Line] = file.top[: MOST_TITLE_LINES + 1]
-    return [Columns(each, cells_of(text, each), number) for number, text in top for each in delimiters_of(file)]
+    top = file.top[: MOST_TITLE_LINES + 1]
+    return [Columns(each, cells_of(text, each), number) for number, text in top for each in file.delimiters]
 
 
 def find_header(file: DataFile, wanted: Wanted) -> Columns | None:
-    return next((layout for layout in headers(file) if wanted(layout.fields)), None)
+    return next((columns for columns in headers(file) if wanted(columns.fields)), None)
 
 
 def widest_fields(file: DataFile) -> Sequence[str]:
-    return max((layout.fields for layout in headers(file)), key=lambda fields: sum(map(bool, fields)), default=[])
+    return max((columns.fields for columns in headers(file)), key=lambda fields: sum(map(bool, fields)), default=[])
 
 
-def table_rows(file: DataFile, layout: Columns) -> Records:
+def table_rows(file: DataFile, columns: Columns) -> Records:
     """A row that is cut short lacks its last fields."""
-    delimiter, fields = layout.delimiter, layout.fields
+    delimiter, fields = columns.delimiter, columns.fields
     width = max(at for at, field in enumerate(fields, 1) if field)
     cell = rf' *+(?:"(?:[^"]++|"")*+"[^\S{delimiter}]*+|(?!")[^{delimiter}]*+)'
     well_quoted = re.compile(rf"{cell}(?:[{delimiter}]{cell})*+")
-    first = layout.line + layout.has_header
+    first = columns.line + columns.has_header
     raw: list[str] = []
 
     def lines() -> Iterator[str]:
@@ -65,15 +60,10 @@ def table_rows(file: DataFile, layout: Columns) -> Records:
     try:
         for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
             if '"' in raw[0] and not well_quoted.fullmatch("".join(raw)):
-                raise file.error(
-                    number, 'a quote is not closed at the end of its field. Close it, or write it as "" inside quotes'
-                )
+                raise file.error(number, 'a quote is not closed at the end of its field. Inside quotes, write it as ""')
             if len(cells) > width and "".join(cells[width:]).strip():
-                raise file.error(
-                    number,
-                    f"there are more fields than in the {'header' if layout.has_header else 'first row'}. "
-                    f"Put quotes around one that holds {delimiter!r}",
-                )
+                above = "header" if columns.has_header else "first row"
+                raise file.error(number, f"there are more fields than in the {above}. Quote one that has {delimiter!r}")
             if len(raw) > 1:
                 long_rows += 1
                 if width > 1 and all(line.count(delimiter) == len(cells) - 1 for line in raw if line.strip()):

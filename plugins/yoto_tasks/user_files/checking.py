@@ -14,7 +14,7 @@ _TOO_LONG_A_NUMBER = re.compile(rf"[0-9]{{{LONGEST_NUMBER + 1}}}")
 _TOTAL = re.compile(
     r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|average|avg|mean|median|overall|count) ?(\(.*\))?[ :=]*", re.I
 )
-_COMMENT = re.compile(r"# |// ")
+COMMENT = re.compile(r"# |// ")
 _FOOTER = re.compile(r"[^\W\d]{3}|[#*(©-]{1,3} ?[^\W\d]|[-=_*]{3}")
 _MOST_FOOTER_LINES = 5
 
@@ -26,47 +26,38 @@ class Checker:
     notes: list[str]
 
     def problems(self, rows: Iterable[Row]) -> Iterator[tuple[Example, str | None]]:
-        """Whether `Total` is a problem depends on the other rows, so doubtful ones wait until the end."""
-        doubtful: list[tuple[Row, int]] = []
-        count = with_digits = incomplete = worded = 0
+        """Whether `Total` is a problem depends on the other rows, and a footer is known by being last."""
+        comments, totals, unfinished = [], [], list[Row]()
+        count = with_digits = worded = 0
         for row in rows:
-            prompt = row.prompt.strip()
-            complete = prompt and row.answer and not row.answer.isspace()
-            if complete and (prompt[0].isdigit() or not (_TOTAL.fullmatch(prompt) or _COMMENT.match(prompt))):
-                count += 1
-                with_digits += prompt[0].isdigit() or bool(DIGIT.search(prompt))
-                worded += prompt[0].isalpha()
-                incomplete = 0
-                yield self._checked(row), row.group
-                continue
-            doubtful.append((row, count))
-            incomplete += not complete and not _COMMENT.match(prompt)
-            if incomplete > _MOST_FOOTER_LINES:
-                break
-        skipped: dict[str, list[Row]] = {}
-        for row, before in doubtful:
-            prompt = row.prompt.strip()
-            last = 0 < before == count and incomplete <= _MOST_FOOTER_LINES
-            unanswered = not (row.answer or "").strip()
-            if 2 * with_digits > count and (_TOTAL.fullmatch(prompt or row.label.strip()) or (last and not prompt)):
-                skipped.setdefault("total", []).append(row)
-            elif _COMMENT.match(prompt) and (unanswered or len(doubtful) < count):
-                skipped.setdefault("comment", []).append(row)
-            elif last and unanswered and _FOOTER.match(prompt) and 2 * worded < count:
-                skipped.setdefault("footer", []).append(row)
+            prompt, answered = row.prompt.strip(), row.answer and row.answer.strip()
+            if not answered and COMMENT.match(prompt):
+                comments.append(row)
+            elif _TOTAL.fullmatch(prompt or row.label.strip()):
+                totals.append(row)
+            elif count and not (prompt and answered) and len(unfinished) < _MOST_FOOTER_LINES:
+                unfinished.append(row)
             else:
-                yield self._checked(row), row.group
+                # An unfinished row with a problem after it is no footer, and fails the check.
+                yield self._checked(unfinished[0] if unfinished else row), row.group
+                count += 1
+                with_digits += bool(DIGIT.search(prompt))
+                worded += prompt[0].isalpha()
+        totals += [row for row in unfinished if not row.prompt.strip()]
+        footers = [row for row in unfinished if _FOOTER.match(row.prompt.strip()) and 2 * worded < count]
+        skipped = {"comment": comments, "total": totals if 2 * with_digits > count else [], "footer": footers}
+        for row in sorted({*totals, *unfinished} - {*skipped["total"], *footers}):
+            yield self._checked(row), row.group
         for kind, own in skipped.items():
-            more = f", and so were {len(own) - 1:,} more" if own[1:] else ""
-            text = (own[0].prompt or own[0].label).strip()[:40]
-            self.notes.append(
-                f"{self.file.path.name}, {self.file.unit} {own[0].number}: {text!r} was skipped as a {kind} row{more}."
-            )
+            if own:
+                where = f"{self.file.path.name}, {self.file.unit} {own[0].number}"
+                text, more = (own[0].prompt or own[0].label).strip()[:40], f" ({len(own):,} in all)" if own[1:] else ""
+                self.notes.append(f"{where}: {text!r} was skipped as a {kind} row{more}.")
 
     def _without_closing_mark(self, prompt: str) -> str:
         """It gets exactly one, or a model could not tell where the prompt ends and its answer starts."""
         while prompt.endswith("="):
-            prompt = prompt.rstrip("= ").rstrip()
+            prompt = prompt[:-1].rstrip()
         return prompt
 
     def _checked(self, row: Row) -> Example:
@@ -82,8 +73,7 @@ class Checker:
             raise error(number, f"the {'answer' if prompt else 'prompt'} is empty")
         if (size := len(both) - 1) > self.longest_row:
             raise error(
-                number,
-                f"the row has {size:,} characters; the limit is {self.longest_row:,}, and file.longest_row sets it",
+                number, f"the row has {size:,} characters; the limit, file.longest_row, is {self.longest_row:,}"
             )
         if size > LONGEST_NUMBER and _TOO_LONG_A_NUMBER.search(both):
             raise error(number, f"a number has more than the limit of {LONGEST_NUMBER} digits")

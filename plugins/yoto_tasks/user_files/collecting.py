@@ -1,7 +1,7 @@
 """All the problems of all the files, by split and group, and what was met on the way."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from attrs import Factory, define
 
@@ -10,6 +10,7 @@ from yoto_tasks.groups import UNNAMED, refuse_many_groups
 from yoto_tasks.reading.files import DATA_SUFFIXES, DataFile
 from yoto_tasks.reading.records import listed
 from yoto_tasks.sources import Source, counted, group_by_place
+from yoto_tasks.user_files.checking import Checker
 from yoto_tasks.user_files.reading import Reader
 
 MOST_BYTES = 256_000_000
@@ -21,53 +22,47 @@ _MOST_NOTES = 10
 @define
 class Collection:
     group: str
-    # From a file: its reader, and the reader's checked problems.
-    open: Callable[[DataFile], tuple[Reader, Iterator[tuple[Example, str | None]]]]
+    reader_of: Callable[[DataFile], Reader]
+    checker_of: Callable[[Reader], Checker]
     most_shown: int = 0
 
     examples: dict[tuple[str, str], list[Example]] = Factory(dict)
     # For each source, its first problems and their groups.
-    shown: list[list[tuple[Example, str]]] = Factory(list)
+    shown: dict[Source, list[tuple[Example, str]]] = Factory(dict)
     readers: list[Reader] = Factory(list)
+    unused: dict[str, None] = Factory(dict)
     _skipped: list[str] = Factory(list)
     _found_group: bool = False
 
     def read(self, source: Source, format: str) -> None:
         files, about = source.files(format)
-        self._skipped += about
         if not source.is_one_file:
-            known = (*DATA_SUFFIXES, "")
-            others = [
-                name
-                for name, file in files.items()
-                if _ABOUT_THE_DATA.match(file.path.name)
-                or not (file.suffix in known or file.path.match(source.path.rpartition("/")[2]) or format != "auto")
-            ]
-            self._skipped += others
-            files = {name: file for name, file in files.items() if name not in others}
+            about += [name for name, file in files.items() if not _holds_problems(file, source)]
+        self._skipped += about
+        files = {name: file for name, file in files.items() if name not in about}
         room = MOST_BYTES
         for file in files.values():
             if (room := room - file.unpacked_size(room)) < 0:
                 raise _too_large(source)
-        self.shown.append([])
+        self.shown[source] = []
         rows = size = 0
         for name, file in files.items():
-            reader, problems = self.open(file)
-            self.readers.append(reader)
+            self.readers.append(reader := self.reader_of(file))
             by_place, before = group_by_place(self.group, name), rows
-            for example, value in problems:
+            for example, value in self.checker_of(reader).problems(reader.rows()):
                 group = value or by_place or (UNNAMED if self.group else source.group)
                 if (own := self.examples.get((source.split, group))) is None:
                     own = self.examples[source.split, group] = []
                     refuse_many_groups(len({each for _, each in self.examples}), self.group)
                 own.append(example)
                 if rows < self.most_shown:
-                    self.shown[-1].append((example, group))
+                    self.shown[source].append((example, group))
                 self._found_group |= bool(value or by_place)
                 # Parquet compresses within the file, so its size says little.
                 rows, size = rows + 1, size + len(example.prompt) + len(example.answer)
                 if size > MOST_BYTES or rows > MOST_ROWS:
                     raise _too_large(source)
+            self.unused |= reader.unused
             if rows == before:
                 self._skipped.append(name)
         if not rows:
@@ -76,10 +71,6 @@ class Collection:
         if self.group and not self._found_group:
             hint = f"; beside the prompt and the answer it has {listed(list(self.unused))}" if self.unused else ""
             raise InputError(f"{source.path} has no field {self.group!r} to group by{hint}")
-
-    @property
-    def unused(self) -> dict[str, None]:
-        return {name: None for reader in self.readers for name in reader.unused}
 
     def notes(self) -> list[str]:
         notes = [note for reader in self.readers for note in reader.notes]
@@ -97,8 +88,11 @@ class Collection:
         return f"Read {counted(rows, 'row')} from {counted(len(self.readers), 'file')}: {shapes}."
 
 
+def _holds_problems(file: DataFile, source: Source) -> bool:
+    asked_for = file.format != "auto" or file.path.match(source.path.rpartition("/")[2])
+    return (asked_for or file.suffix in (*DATA_SUFFIXES, "")) and not _ABOUT_THE_DATA.match(file.path.name)
+
+
 def _too_large(source: Source) -> InputError:
-    return InputError(
-        f"{source.path} is too large: the limit is {MOST_BYTES / 1e6:.0f} MB unpacked, and {MOST_ROWS:,} rows. "
-        "Use a sample"
-    )
+    limit = f"{MOST_BYTES / 1e6:.0f} MB unpacked, and {MOST_ROWS:,} rows"
+    return InputError(f"{source.path} is too large: the limit is {limit}. Use a sample")

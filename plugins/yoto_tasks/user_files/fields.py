@@ -2,29 +2,24 @@
 
 import json
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
 from attrs import frozen
 
-from yoto_tasks.reading.records import Numeral
-
 # A file with two of these pairs is ambiguous. Other names count only where none of them is found.
-_PAIRS = [
-    ("prompt", "answer"),
-    ("question", "answer"),
-    ("input", "output"),
-    ("context", "completion"),
-    ("prompt", "completion"),
-]
+_PAIRS = {"answer": ["prompt", "question"], "output": ["input"], "completion": ["context", "prompt"]}
 _PROMPTS = "prompt question problem query instruction input inputs input_text expression source source_text src q"
 _ANSWERS = (
     "answer response completion output outputs output_text target targets target_text solution result label tgt "
     "final_answer ground_truth answers a"
 )
 # What belongs to the prompt wherever it stands beside it, in this order.
-_PREAMBLES = ["system_prompt", "instruction", "context", "passage", "body"]
+_BEFORE = ("system_prompt", "system", "instruction", "context", "passage", "paragraph", "story", "body", "table")
+_AFTER = ("choices", "options")
+# A shorter text may stand within another by chance.
+_SHORTEST_REPEAT = 15
 _CHATS = ["messages", "conversations", "conversation", "chat"]
-_ASSISTANTS = {"assistant", "gpt", "chatgpt", "model", "bot"}
 
 
 class Ambiguous(Exception):
@@ -41,8 +36,8 @@ class Fields(NamedTuple):
             return f"prompts and answers are in {self.prompt[0]!r}"
         return f"the prompt is {' and '.join(map(repr, self.prompt))}, the answer {self.answer!r}"
 
-    def uses(self, name: str) -> bool:
-        return any(_overlap(name.strip().lower(), own.lower()) for own in (*self.prompt, self.answer) if own)
+    def uses(self, name: str, group: str) -> bool:
+        return any(_overlap(name.strip().lower(), own.lower()) for own in (*self.prompt, self.answer, group) if own)
 
 
 def _overlap(first: str, second: str) -> bool:
@@ -55,11 +50,14 @@ def _overlap(first: str, second: str) -> bool:
 class FieldChooser:
     prompt_field: str
     answer_field: str
-    preambles: Sequence[str] = tuple(_PREAMBLES)
+    before: Sequence[str] = _BEFORE
+    after: Sequence[str] = _AFTER
 
     def __call__(self, names: Sequence[str]) -> Fields | None:
         """Names are found in any letter case; if not at the top of a record, then within one of its fields."""
         folded = [name.strip().lower() for name in names]
+        if folded == ["1", "2"] and not self.prompt_field + self.answer_field:
+            return Fields(["1"], "2")
         if found := self._within("", folded):
             return found
         prefixes = dict.fromkeys(name.rpartition(".")[0] + "." for name in folded if "." in name)
@@ -68,40 +66,48 @@ class FieldChooser:
             raise Ambiguous
         return nested[0] if nested else None
 
-    def _within(self, prefix: str, folded: list[str]) -> Fields | None:
-        def present(names: Sequence[str]) -> list[str]:
-            return [name for name in names if any(_overlap(name, each) for each in folded if each)]
+    def joined(self, parts: list[Any]) -> str:
+        """Of fields that the user did not name, one that another repeats is left out."""
+        texts = [as_text(part).strip() for part in parts if part not in ([], {})]
+        if not self.prompt_field:
+            for own, other in permutations(range(len(texts)), 2):
+                if len(texts[own]) >= _SHORTEST_REPEAT and texts[own] in texts[other]:
+                    texts[own] = ""
+        return " ".join(filter(None, texts))
 
-        def usual(names: Sequence[str]) -> list[str]:
-            return present([prefix + name for name in names])
+    def _within(self, prefix: str, folded: list[str]) -> Fields | None:
+        def present(names: Sequence[str], prefix: str = "") -> list[str]:
+            return [prefix + name for name in names if any(_overlap(prefix + name, each) for each in folded if each)]
 
         prompt, answer = self.prompt_field.strip().lower(), self.answer_field.strip().lower()
-        parts = (
-            [prompt] if prompt and prompt in folded else [each.strip() for each in prompt.split(",") if each.strip()]
-        )
+        named = [prompt] if prompt in folded else prompt.split(",")
+        parts = [each.strip() for each in named if each.strip()]
         if present(parts) != parts or (answer and not present([answer])):
             return None
-        pairs = [(prompt or prefix + first, answer or prefix + second) for first, second in _PAIRS]
+        pairs = [
+            (prompt or prefix + first, answer or prefix + second) for second, own in _PAIRS.items() for first in own
+        ]
         pairs = [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1] and (prompt or present(pair[:1]))]
         if len(pairs := [pair for pair in pairs if present(pair[1:])]) > 1:
             raise Ambiguous
         if not pairs:
-            prompts = [prompt] if prompt else [each for each in usual(_PROMPTS.split()) if each != answer]
-            answers = [answer] if answer else [each for each in usual(_ANSWERS.split()) if each not in parts]
+            prompts = [prompt] if prompt else [each for each in present(_PROMPTS.split(), prefix) if each != answer]
+            answers = [answer] if answer else [each for each in present(_ANSWERS.split(), prefix) if each not in parts]
             pairs = [pair for pair in zip(prompts[:1], answers[:1]) if pair[0] != pair[1]]
             # A lone letter is a name only beside its partner: `a` is as often an operand.
             if pairs and not answer and pairs[0][1] == f"{prefix}a" and pairs[0][0] != f"{prefix}q":
                 pairs = []
         if not pairs:
-            both = usual(_CHATS) or (usual(["text"]) if len(folded) == 1 else [])
+            both = present(_CHATS, prefix) or (present(["text"], prefix) if len(folded) == 1 else [])
             return Fields(both[:1], "") if both and not prompt and not answer else None
         main, answer = pairs[0]
         if not parts:
-            parts = [each for each in usual(self.preambles) if each != answer]
+            parts = [each for each in present(self.before, prefix) if each != answer]
             if main not in parts:
                 parts.append(main)
             elif main == f"{prefix}instruction":
-                parts += usual(["input"])
+                parts += present(["input"], prefix)
+            parts += [each for each in present(self.after, prefix) if each != answer]
         if any(folded.count(name) > 1 for name in (*parts, answer)):
             raise Ambiguous
         return Fields(parts, answer)
@@ -109,22 +115,13 @@ class FieldChooser:
 
 def as_text(value: Any) -> str:
     """A list or a record is written as JSON, with its numbers as they were. One text in a list is that text."""
-    if isinstance(value, str):
-        return str(value)
+    if isinstance(value, str | bytes):
+        return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
     if value is None or value != value:
         return ""
-    if isinstance(value, list) and (turns := turns_of(value)):
+    if turns := turns_of(value):
         return "\n".join(text for _, text in turns)
-    if isinstance(value, list) and len(value) == 1 and type(value[0]) is str:
-        return value[0]
-    if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
-    return _as_json(value) if isinstance(value, list | dict | bool) else _scalar(value)
-
-
-def _scalar(value: Any) -> str:
-    # A column of whole numbers with a gap, or with one fraction, is stored as floats.
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return value[0] if isinstance(value, list) and len(value) == 1 and type(value[0]) is str else _as_json(value)
 
 
 def _as_json(value: Any) -> str:
@@ -132,8 +129,10 @@ def _as_json(value: Any) -> str:
         return "[" + ", ".join(map(_as_json, value)) + "]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_as_json(key)}: {_as_json(each)}" for key, each in value.items()) + "}"
-    quoted = value is None or (isinstance(value, str | bool) and not isinstance(value, Numeral))
-    return json.dumps(value, ensure_ascii=False) if quoted else _scalar(value)
+    if value is None or type(value) in (str, bool):
+        return json.dumps(value, ensure_ascii=False)
+    # A column of whole numbers with a gap, or with one fraction, is stored as floats.
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def turns_of(value: Any) -> list[tuple[str, str]]:
@@ -147,9 +146,3 @@ def turns_of(value: Any) -> list[tuple[str, str]]:
             content = "\n".join(as_text(part["text"]) for part in content)
         turns.append((role.lower(), as_text(content).strip()))
     return turns
-
-
-def exchange(turns: list[tuple[str, str]]) -> tuple[str, str]:
-    """The last turn is the answer if it is the assistant's, and all before it is the prompt."""
-    prompt = "\n".join(text for _, text in turns[:-1] if text)
-    return (prompt, turns[-1][1]) if turns[-1][0] in _ASSISTANTS else (prompt or turns[-1][1], "")

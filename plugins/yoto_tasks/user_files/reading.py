@@ -2,30 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NoReturn
 
 from attrs import Factory, define
 
 from yoto_core import InputError
 from yoto_tasks.groups import group_name
+from yoto_tasks.reading import records
 from yoto_tasks.reading.files import NOT_TEXT, NOT_UTF8, DataFile
-from yoto_tasks.reading.records import (
-    Broken,
-    Keys,
-    Records,
-    field_names,
-    json_lines,
-    keys_of,
-    listed,
-    records,
-    value_at,
-)
+from yoto_tasks.reading.records import Broken, Keys, Records, field_names, keys_of, listed, value_at
 from yoto_tasks.reading.tables import MOST_TITLE_LINES, Columns, find_header, table_rows, widest_fields
 from yoto_tasks.user_files import lines
-from yoto_tasks.user_files.fields import Ambiguous, FieldChooser, Fields, as_text, exchange, turns_of
+from yoto_tasks.user_files.fields import Ambiguous, FieldChooser, Fields, as_text, turns_of
 from yoto_tasks.user_files.lines import Row
 
 _OBJECT = re.compile(r'\s*\{\s*"')
+_MARKUP = re.compile(r"\s*<(?:\?|!doctype )(xml|html)", re.I)
+_NOT_READ = re.compile(r"\.(xlsx?|ods|xml|html?|ya?ml|toml|pdf|docx|pkl|npy|sqlite)")
+_ASSISTANTS = {"assistant", "gpt", "chatgpt", "model", "bot"}
+_SEARCHED_RECORDS = 100
 
 
 @define
@@ -47,9 +43,9 @@ class Reader:
     def rows(self) -> Iterator[Row]:
         file = self.file
         if file.kind in ("parquet", "arrow"):
-            return self._record_rows(records(file, self._wanted))
-        if file.suffix in (".xlsx", ".xls", ".ods"):
-            raise InputError(f"{file.path} is a spreadsheet. Save it as CSV")
+            return self._record_rows(records.records(file, self._wanted))
+        if file.kind == "auto" and (other := _NOT_READ.fullmatch(file.suffix) or _MARKUP.match(file.start)):
+            raise InputError(f"{file.path} is {other[1].upper()}, which is not read. Save it as CSV or JSON Lines")
         for number, text in file.top:
             # Past the first line, a NUL may be in a field that is not used.
             if NOT_TEXT.search(text if number == file.top[0].number else text.replace("\0", "")):
@@ -62,9 +58,9 @@ class Reader:
         first_object = next((number for number, text in title if _OBJECT.match(text)), 0)
         if first_object and file.kind in ("auto", "jsonl"):
             opens_json = file.top[0].text.lstrip()[0] in "{["
-            return self._record_rows(json_lines(file, 1 if opens_json else self._past_title(first_object)))
+            return self._record_rows(records.json_lines(file, 1 if opens_json else self._past_title(first_object)))
         if file.kind in ("json", "jsonl"):
-            return self._record_rows(records(file, self._wanted, self.rows_key))
+            return self._record_rows(records.records(file, self._wanted, self.rows_key))
         if file.kind == "alternating":
             return self._alternating(file.top[0].number)
         return self._sums() if file.kind == "lines" else self._table_or_lines()
@@ -72,8 +68,8 @@ class Reader:
     def _table_or_lines(self) -> Iterator[Row]:
         file, choose = self.file, self.choose
         numbered = choose.prompt_field.replace(",", "").isdigit() and choose.answer_field.isdigit()
-        if self.header and not numbered and (layout := find_header(file, self._is_header)):
-            return self._table(layout)
+        if self.header and not numbered and (columns := find_header(file, self._is_header)):
+            return self._table(columns)
         widest, first_sum = widest_fields(file), lines.first_sum(file.top)
         named = file.suffix in (".csv", ".tsv") or file.kind != "auto" or choose.prompt_field or choose.answer_field
         if not named and self.header and (question := lines.first_question(file.top)):
@@ -83,9 +79,9 @@ class Reader:
         in_columns = not first_sum or tabbed or re.search(r"=[,;]|=\t\S", first_sum.text)
         if len(widest) < 2 or not (named or in_columns or not self.header):
             return self._sums()
-        layout = lines.headerless_layout(file, certain=not self.header)
-        if layout and (numbered or (len(layout.fields) == 2 and not choose.prompt_field + choose.answer_field)):
-            return self._table(layout)
+        columns = lines.headerless_columns(file, certain=not self.header)
+        if columns and (numbered or (len(columns.fields) == 2 and not choose.prompt_field + choose.answer_field)):
+            return self._table(columns)
         raise self._unknown_fields(widest)
 
     def _past_title(self, first: int) -> int:
@@ -95,11 +91,13 @@ class Reader:
 
     def _sums(self) -> Iterator[Row]:
         first = self._past_title((lines.first_sum(self.file.top) or self.file.top[0]).number)
-        marks = lines.wrapping(text for number, text in self.file.top if number >= first)
+        start, end = lines.wrapping(text for number, text in self.file.top if number >= first)
         self.shape = "the answer follows a line's last ="
-        if any(marks):
-            self.shape += f", without the marks {listed(marks)}"
-        return lines.sum_rows(self.file, first, marks)
+        if end:
+            self.shape += f", without the marks {listed([start, end])}"
+        for number, line in self.file.lines(first):
+            if not line.isspace():
+                yield lines.split_line(number, line.strip().removeprefix(start).removesuffix(end))
 
     def _alternating(self, first: int) -> Iterator[Row]:
         self.shape = "each question's answer is on the next line"
@@ -107,11 +105,9 @@ class Reader:
 
     def _fields(self, names: Sequence[str]) -> Fields | None:
         try:
-            if (fields := self.choose(names)) is None and list(names) == ["1", "2"]:
-                return None if self.choose.prompt_field + self.choose.answer_field else Fields(["1"], "2")
+            return self.choose(names)
         except Ambiguous:
             raise self._unknown_fields(names) from None
-        return fields
 
     def _wanted(self, names: Sequence[str]) -> bool:
         return self._fields(names) is not None
@@ -127,18 +123,17 @@ class Reader:
             "set file.header=false; if it holds lines such as 1+2=3, file.format=lines; for a corpus, give --task text"
         )
 
-    def _table(self, layout: Columns) -> Iterator[Row]:
-        self._past_title(layout.line)
-        self.delimiter = layout.delimiter
-        if (fields := self._fields(layout.fields)) is None:
-            raise self._unknown_fields(layout.fields)
-        header = dict(zip(layout.fields, layout.fields))
-        keys = self._keys(header, fields, layout.line)
-        if not layout.has_header:
+    def _table(self, columns: Columns) -> Iterator[Row]:
+        self._past_title(columns.line)
+        self.delimiter = columns.delimiter
+        if (fields := self._fields(columns.fields)) is None:
+            raise self._unknown_fields(columns.fields)
+        header = dict(zip(columns.fields, columns.fields))
+        keys, repeats = self._keys(header, fields, columns.line), 0
+        if not columns.has_header:
             self.shape = f"there is no header; by column, {fields}"
-        repeats = 0
-        for number, record in table_rows(self.file, layout):
-            if record == header and layout.has_header:
+        for number, record in table_rows(self.file, columns):
+            if record == header and columns.has_header:
                 repeats += 1
             else:
                 yield self._row(number, record, *keys, missing=None)
@@ -146,37 +141,37 @@ class Reader:
             self.notes.append(f"{self.file.path.name}: lines that repeat the header were skipped: {repeats:,}.")
 
     def _record_rows(self, found: Records) -> Iterator[Row]:
-        known: dict[Any, tuple[list[Keys], Keys, Keys]] = {}
+        known: dict[tuple[str, ...], tuple[list[Keys], Keys, Keys]] = {}
+        fields = None
         for number, record in found:
             if type(record) is str:
                 self.shape = "the answer follows a row's last ="
                 yield lines.split_line(number, record)
                 continue
-            if not isinstance(record, dict | list):
+            if isinstance(record, list):
+                record = {"messages": record} if turns_of(record) else dict(zip(field_names(record), record))
+            if not isinstance(record, dict):
                 raise self.file.error(number, record if isinstance(record, Broken) else "this is not a JSON object")
-            if isinstance(record, list) and turns_of(record):
-                record = {"messages": record}
-            if (shape := tuple(record) if isinstance(record, dict) else len(record)) not in known:
-                names = field_names(record)
-                if (fields := self._fields(names)) is None:
-                    missing = f"the prompt or the answer is missing; the fields are {listed(names)}"
-                    raise self.file.error(number, missing) if known else self._unknown_fields(names)
-                if isinstance(record, list):
-                    record = dict(zip(names, record))
+            if (shape := tuple(record)) not in known:
+                fields = self._fields(field_names(record)) or self._refuse(number, record, fields, found)
                 known[shape] = self._keys(record, fields, number)
-            elif isinstance(record, list):
-                record = dict(zip(field_names(record), record))
             try:
                 yield self._row(number, record, *known[shape], missing="")
             except RecursionError:
                 raise self.file.error(number, "a value is nested too deeply") from None
 
+    def _refuse(self, number: int, record: Any, earlier: Fields | None, later: Records) -> NoReturn:
+        """The row is at fault if one of its neighbours has the fields."""
+        nearby = (self._fields(field_names(each)) for _, each in islice(later, _SEARCHED_RECORDS))
+        if not (fields := earlier or next(filter(None, nearby), None)):
+            raise self._unknown_fields(field_names(record))
+        lacking = [name for name in (*fields.prompt, fields.answer) if name and not keys_of(record, name)]
+        raise self.file.error(number, f"the prompt or the answer is missing: it has no {listed(lacking)}")
+
     def _keys(self, record: Any, fields: Fields, number: int) -> tuple[list[Keys], Keys, Keys]:
         """The ways to the prompt's parts, to the answer and to the group."""
         self.shape = self.shape or str(fields)
-        grouping = Fields([self.group], "")
-        others = [name for name in field_names(record) if name and not fields.uses(name) and not grouping.uses(name)]
-        self.unused |= dict.fromkeys(others)
+        self.unused |= {name: None for name in field_names(record) if name and not fields.uses(name, self.group)}
         found = {name: keys_of(record, name) for name in (*fields.prompt, fields.answer) if name}
         for name, keys in found.items():
             if keys is None:
@@ -190,11 +185,11 @@ class Reader:
         if type(value) is str and isinstance(given, str) and value and len(parts) == 1:
             return Row(number, value, str(given), name)
         if not answer:
-            if turns := turns_of(value):
-                return Row(number, *exchange(turns), name)
-            return lines.split_line(number, as_text(value), name)
-        prompt = as_text(value)
-        if len(parts) > 1:
-            prompt = " ".join(filter(None, (as_text(value_at(record, keys)).strip() for keys in parts)))
+            if not (turns := turns_of(value)):
+                return lines.split_line(number, as_text(value), name)
+            # The last turn is the answer if it is the assistant's.
+            reply = turns.pop()[1] if turns[-1][0] in _ASSISTANTS else ""
+            return Row(number, "\n".join(text for _, text in turns if text), reply, name)
+        prompt = self.choose.joined([value_at(record, keys) for keys in parts]) if parts[1:] else as_text(value)
         label = "" if prompt.strip() else next(filter(None, map(as_text, record.values())), "")
         return Row(number, prompt, missing if given is None else as_text(given), name, label)

@@ -102,11 +102,9 @@ class Splitter:
                 f"{size(validation):,} to validate on, and each needs at least {FEWEST_TO_VALIDATE}. "
                 "A ranking to trust needs thousands of rows"
             )
-        if size(validation) < _ENOUGH_TO_VALIDATE:
-            self.notes.append(
-                f"Too few rows for a close ranking: with {size(validation)} validation problems, only large gaps "
-                "will show."
-            )
+        if (count := size(validation)) < _ENOUGH_TO_VALIDATE:
+            few = f"with {count} validation problems, only large gaps will show"
+            self.notes.append(f"Too few rows for a close ranking: {few}.")
         return [kept, validation, test]
 
     def _given_sets(self, train: Grouped, given: dict[str, Grouped], most: int) -> tuple[dict[str, Grouped], Grouped]:

@@ -1,11 +1,10 @@
 """The `file` task."""
 
-import gc
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import chain
 from random import Random
+from typing import Any
 
 from attrs import define, evolve
 
@@ -14,26 +13,18 @@ from yoto_tasks.groups import apportion, describe_groups, weights_for
 from yoto_tasks.reading.files import RECORD_FORMATS, DataFile
 from yoto_tasks.reading.records import listed
 from yoto_tasks.sources import SPLITS, FileTask, TooLittleData
+from yoto_tasks.user_files.amounts import sole_currency, tidied
 from yoto_tasks.user_files.checking import Checker
 from yoto_tasks.user_files.collecting import Collection
+from yoto_tasks.user_files.commas import find_notations
 from yoto_tasks.user_files.fields import FieldChooser
-from yoto_tasks.user_files.notation import by_shape, find_notations, sole_currency, tidied
+from yoto_tasks.user_files.final_answers import FinalAnswer, final_answer
 from yoto_tasks.user_files.reading import Reader
-from yoto_tasks.user_files.scoring import Scoring, choose_metrics, final_answer, restore_scoring, scoring_state
+from yoto_tasks.user_files.scoring import Scoring, choose_metrics, restore_scoring
 from yoto_tasks.user_files.splitting import FEWEST_TO_VALIDATE, Splitter, size
 from yoto_tasks.user_files.twins import twin_key
 
-
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Rows make no cycles, and the collector would walk all of them again and again as they pile up."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+_COMMAS = ["auto", "thousands", "decimal", "separator"]
 
 
 @define
@@ -42,7 +33,8 @@ class UserFiles(FileTask):
     header: bool = setting(True, "false if the first row of a table is data, whatever it looks like")
     prompt_field: str = setting("", "the field of the prompts, if it has no usual name; or several, with commas")
     answer_field: str = setting("", "the field of the answers, if it has no usual name")
-    comma: str = setting("auto", "a comma between digits", choices=["auto", "thousands", "decimal", "separator"])
+    comma: str = setting("auto", "a comma between digits", choices=_COMMAS)
+    answer_comma: str = setting("auto", "the same for the answers, where it differs", choices=_COMMAS)
     final_answer: str = setting("auto", "the scored part of an answer: auto, whole, or a regular expression")
     tolerance: float = setting(0.01, "the relative error that within_tolerance allows", at_least=0)
     absolute_tolerance: float = setting(0.0, "the absolute error that it also allows", at_least=0)
@@ -57,12 +49,10 @@ class UserFiles(FileTask):
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"final_answer must be auto, whole or a regular expression: {error}") from None
 
-    @_without_collector()
     def load(self, seed: int) -> Dataset:
         collection = self._collected(0)
         return self._split(collection, self._understood(collection)[0], seed)
 
-    @_without_collector()
     def inspect(self, seed: int, limit: int) -> Inspection:
         collection = self._collected(limit)
         dataset, plain = self._understood(collection)
@@ -72,10 +62,8 @@ class UserFiles(FileTask):
         except TooLittleData as error:
             dataset = evolve(dataset, notes=[*dataset.notes, f"A run would stop: {error}."])
             rows = sum(map(len, collection.examples.values()))
-        # Training files come last, and are shown first.
-        firsts = [
-            own for _, own in sorted(zip(self.sources(), collection.shown), key=lambda at: at[0].split != "train")
-        ]
+        # Training files are read last, and shown first.
+        firsts = [own for _, own in sorted(collection.shown.items(), key=lambda item: item[0].split != "train")]
         counts = apportion(min(limit, sum(map(len, firsts))), [len(own) for own in firsts])
         shown = [(plain(example), group) for own, count in zip(firsts, counts) for example, group in own[:count]]
         examples = [InspectedExample(*each, dataset.scored(each.answer), group or None) for each, group in shown]
@@ -91,28 +79,24 @@ class UserFiles(FileTask):
     def _twin_key(self, prompt: str) -> str:
         return twin_key(prompt)
 
-    def _field_chooser(self) -> FieldChooser:
-        return FieldChooser(self.prompt_field, self.answer_field)
+    def _reader(self, file: DataFile) -> Reader:
+        return Reader(file, FieldChooser(self.prompt_field, self.answer_field), self.group, self.rows_key, self.header)
 
-    def _checker(self, file: DataFile, notes: list[str]) -> Checker:
-        return Checker(file, self.longest_row, notes)
+    def _checker(self, reader: Reader) -> Checker:
+        return Checker(reader.file, self.longest_row, reader.notes)
 
-    def _notations(
-        self, prompts: Sequence[str], answers: Sequence[str], semicolons: bool
-    ) -> tuple[list[Notation], list[str]]:
-        return find_notations(prompts, answers, self.comma, semicolons)
+    def _notations(self, prompts: list[str], answers: list[str], semicolons: bool, said: list[str]) -> list[Notation]:
+        of_answers = self.comma if self.answer_comma == "auto" else self.answer_comma
+        return find_notations(prompts, answers, [self.comma, of_answers], semicolons, said)
+
+    def _final_answer(self, answers: Sequence[str], notes: list[str]) -> FinalAnswer | None:
+        return final_answer(answers, self.final_answer, notes)
 
     def _metrics(self, finals: Sequence[str], notes: list[str]) -> Scoring:
         return choose_metrics(finals, notes)
 
     def _collected(self, most_shown: int) -> Collection:
-        choose = self._field_chooser()
-
-        def opened(file: DataFile) -> tuple[Reader, Iterator[tuple[Example, str | None]]]:
-            reader = Reader(file, choose, self.group, self.rows_key, self.header)
-            return reader, self._checker(file, reader.notes).problems(reader.rows())
-
-        collection = Collection(self.group, opened, most_shown)
+        collection = Collection(self.group, self._reader, self._checker, most_shown)
         for source in self.sources():
             collection.read(source, self.format)
         return collection
@@ -122,16 +106,13 @@ class UserFiles(FileTask):
         lists, notes, summary = list(collection.examples.values()), collection.notes(), [collection.summary()]
         semicolons = any(reader.delimiter == ";" for reader in collection.readers)
         prompts, answers = ([example[at] for example in chain.from_iterable(lists)] for at in (0, 1))
-        (of_prompts, of_answers), said = self._notations(prompts, answers, semicolons)
-        del prompts
+        said: list[str] = []
+        of_prompts, of_answers = self._notations(prompts, answers, semicolons, said)
         currency = sole_currency(of_answers.plain(each) for each in answers if not each.isascii() or "$" in each)
-        del answers
-
-        plain_prompt = by_shape(of_prompts.plain)
-        plain_answer = by_shape(lambda answer: tidied(of_answers.plain(answer), currency))
+        del prompts, answers
 
         def plain(example: Example) -> Example:
-            prompt, answer = plain_prompt(example.prompt), plain_answer(example.answer)
+            prompt, answer = of_prompts.plain(example.prompt), tidied(of_answers.plain(example.answer), currency)
             return example if (prompt, answer) == example else Example(prompt, answer)
 
         for own in lists:
@@ -142,13 +123,14 @@ class UserFiles(FileTask):
         if said:
             summary.append(f"Numbers: {'; '.join(said)}.")
         finals = [example.answer for example in chain.from_iterable(lists)]
-        if final := final_answer(finals, self.final_answer, notes):
+        if final := self._final_answer(finals, notes):
             finals = list(map(final, finals))
             summary.append(f"Answers are trained on whole, and scored on {final.where}.")
         names, rank_by, reason, left_out = self._metrics(finals, notes)
         summary.append(f"Metric: {rank_by} by default, because {reason}.")
         # Even a new job restores its scoring, so that a resumed one cannot differ from it.
-        scoring = scoring_state(names, self.tolerance, self.absolute_tolerance, final)
+        rule = {"rule": final.rule, "pattern": final.pattern} if final else None
+        scoring = {"metrics": names, "tolerance": [self.tolerance, self.absolute_tolerance], "final_answer": rule}
         metrics, final = restore_scoring(scoring)
         dataset = Dataset([], [], [], rank_by, metrics, notes, summary=summary, left_out=left_out, scoring=scoring)
         return evolve(dataset, final_answer=final, notation=of_prompts), plain
@@ -173,7 +155,5 @@ class UserFiles(FileTask):
             if unscored := [name for name, own in zip(names, sets[1]) if not own]:
                 notes.append(f"No validation rows, so no score: {listed(unscored)}.")
         summary.insert(-1, "Split: {:,} to train, {:,} to validate, {:,} to test.".format(*map(size, sets)))
-        flat = [list(chain.from_iterable(each)) for each in sets]
-        return evolve(
-            dataset, train=flat[0], validation=flat[1], test=flat[2], groups=groups, notes=notes, summary=summary
-        )
+        flat: dict[str, Any] = {name: list(chain(*each)) for name, each in zip(("train", "validation", "test"), sets)}
+        return evolve(dataset, **flat, groups=groups, notes=notes, summary=summary)

@@ -1,0 +1,100 @@
+"""How revisions 1 and 2 read and scored problems."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from attrs import define, evolve, frozen
+
+from yoto_core import ANSWER_METRICS, Example, Notation, as_number
+from yoto_tasks.migration.final_answers import old_final_answer
+from yoto_tasks.migration.notation import old_notations
+from yoto_tasks.reading.files import DataFile
+from yoto_tasks.reading.records import columnar_rows
+from yoto_tasks.user_files.checking import COMMENT, Checker
+from yoto_tasks.user_files.fields import FieldChooser, as_text
+from yoto_tasks.user_files.final_answers import FinalAnswer
+from yoto_tasks.user_files.lines import Row
+from yoto_tasks.user_files.reading import Reader
+from yoto_tasks.user_files.scoring import Scoring, is_fractional
+from yoto_tasks.user_files.task import UserFiles
+
+_SPACES_BETWEEN_DIGITS = re.compile(r" (?<=[0-9] ) *(?=[0-9])")
+
+
+def _cells(column: Any) -> list[Any]:
+    """Only a plain column of float32 had its shortest spelling."""
+    if column.type == "float32":
+        return [each and float(each) for each in column.cast("string").to_pylist()]
+    return list(column.to_pylist())
+
+
+@define
+class _Reader2(Reader):
+    def rows(self) -> Iterator[Row]:
+        if self.file.kind not in ("parquet", "arrow"):
+            return super().rows()
+        return self._record_rows(enumerate(columnar_rows(self.file, _cells), 1))
+
+
+@frozen
+class _FieldChooser2(FieldChooser):
+    def joined(self, parts: list[Any]) -> str:
+        return " ".join(filter(None, (as_text(part).strip() for part in parts)))
+
+
+@define
+class _Checker2(Checker):
+    def problems(self, rows: Iterable[Row]) -> Iterator[tuple[Example, str | None]]:
+        """A row that starts as a comment was one even with an answer, unless half of the rows did."""
+        every = list(rows)
+        others = [row for row in every if not COMMENT.match(row.prompt.strip())]
+        return super().problems(others if 2 * len(others) > len(every) else every)
+
+
+@define
+class UserFiles2(UserFiles):
+    def _twin_key(self, prompt: str) -> str:
+        return _SPACES_BETWEEN_DIGITS.sub("\0", prompt).replace(" ", "")
+
+    def _reader(self, file: DataFile) -> Reader:
+        before = ["system_prompt", "instruction", "context", "passage", "body"]
+        choose = _FieldChooser2(self.prompt_field, self.answer_field, before, after=[])
+        return _Reader2(file, choose, self.group, self.rows_key, self.header)
+
+    def _checker(self, reader: Reader) -> Checker:
+        return _Checker2(reader.file, self.longest_row, reader.notes)
+
+    def _notations(self, prompts: list[str], answers: list[str], semicolons: bool, said: list[str]) -> list[Notation]:
+        return old_notations(prompts, answers, self.comma, semicolons, revision=2)
+
+    def _final_answer(self, answers: Sequence[str], notes: list[str]) -> FinalAnswer | None:
+        return old_final_answer(answers) if self.final_answer == "auto" else super()._final_answer(answers, notes)
+
+
+@define
+class _Checker1(_Checker2):
+    def _without_closing_mark(self, prompt: str) -> str:
+        return prompt.removesuffix("=").rstrip()
+
+
+@define
+class UserFiles1(UserFiles2):
+    def _twin_key(self, prompt: str) -> str:
+        return prompt.replace(" ", "")
+
+    def _reader(self, file: DataFile) -> Reader:
+        reader = super()._reader(file)
+        return evolve(reader, choose=evolve(reader.choose, before=["instruction"]))
+
+    def _checker(self, reader: Reader) -> Checker:
+        return _Checker1(reader.file, self.longest_row, reader.notes)
+
+    def _notations(self, prompts: list[str], answers: list[str], semicolons: bool, said: list[str]) -> list[Notation]:
+        return old_notations(prompts, answers, self.comma, semicolons, revision=1)
+
+    def _metrics(self, finals: Sequence[str], notes: list[str]) -> Scoring:
+        numbers = list(filter(None, map(as_number, finals)))
+        by_error = 2 * len(numbers) > len(finals) and any(map(is_fractional, numbers))
+        names = [metric.name for metric in ANSWER_METRICS]
+        return Scoring(names, "capped_mre" if by_error else "exact_match", "the run was started so", {})
