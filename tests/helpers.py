@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -106,9 +107,12 @@ def pip_install(target, *sources):
 
 
 def contents(folder):
-    """What must be equal, to the bit, between two runs."""
+    """What must be equal, to the bit, between two runs: all but the time that they took."""
     names = ("result.json", "metrics.jsonl", "model.safetensors", "scores.safetensors")
-    return {name: (Path(folder) / name).read_bytes() for name in names if (Path(folder) / name).exists()}
+    found = {name: (Path(folder) / name).read_bytes() for name in names if (Path(folder) / name).exists()}
+    if "result.json" in found:
+        found["result.json"] = re.sub(rb'\n "seconds": .*', b"", found["result.json"])
+    return found
 
 
 def events(folder, kind):

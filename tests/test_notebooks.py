@@ -17,7 +17,8 @@ def test_a_result_is_a_frame_and_shows_itself(easy_sweep):
     frame = result.to_frame().set_index("candidate")
     assert list(frame.index) == result.order
     assert frame.loc["3digit-pad", ["exact_match", "chunk"]].tolist() == [result["3digit-pad"].score, 3]
-    assert f"<b>{headline(result)}" in result._repr_html_()
+    assert f"<b>Use {result.recommended}" in result._repr_html_()
+    assert headline(result) in result._repr_html_()
 
 
 def test_predictions_give_back_every_models_score(easy_sweep):

@@ -42,7 +42,7 @@ def test_a_pruned_candidate_is_never_drawn_again(easy_run):
 def test_a_folders_config_reruns_it_exactly(easy_run):
     outcome = cli("run", "--config", easy_run / "config.toml", "--out", "again", "--json")
     assert contents("again") == contents(easy_run)
-    assert json.loads(outcome.stdout) == json.loads((easy_run / "result.json").read_text())
+    assert json.loads(outcome.stdout) == json.loads(Path("again/result.json").read_text())
     assert not any(str(easy_run.parent.parent).encode() in each.read_bytes() for each in easy_run.glob("*.*"))
 
 

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from yoto_core.result import Flops, Result, Status
 
@@ -27,6 +28,8 @@ class Started(Event):
     higher_is_better: bool
     steps: dict[str, int]
     device: str = ""
+    # The tables of config.toml, with no path of this machine.
+    settings: dict[str, Any] = Factory(dict)
 
 
 @frozen

@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 import cattrs
-from attrs import Factory, fields_dict, frozen
+from attrs import Factory, field, fields_dict, frozen
 
 FORMAT = 3
 RESULT_NAME = "result.json"
@@ -13,6 +13,9 @@ NATS = "nats"
 
 JobKind = Literal["run", "sweep", "verify"]
 Verdict = Literal["lead", "tie", "shortlist", "nothing_learned"]
+# Plain transformers loads it; it does, with a format.py around the tokenizer; or only yoto does.
+ExportForm = Literal["plain", "wrapped", "yoto"]
+Evidence = Literal["alone", "forecast", "screen", "quick screen", "failed"]
 
 
 class Status(StrEnum):
@@ -65,6 +68,35 @@ class Alone:
     metrics: dict[str, float]
     test_metrics: dict[str, float]
     groups: dict[str, float]
+    by_length: dict[str, float] = Factory(dict)
+
+
+@frozen
+class Deployment:
+    """What it takes to use a candidate. The tokens are counted on the same problems for all."""
+
+    export: ExportForm
+    tokens_per_example: float
+    vocabulary: int
+
+
+@frozen
+class Saturation:
+    """Several candidates reached a perfect score. `harder` is a setting for `--set` that makes that less likely."""
+
+    solved: list[str]
+    harder: str
+
+
+@frozen
+class Estimate:
+    """The best that a job knows of a candidate's score, and what that rests on. A quick screen gives no score."""
+
+    evidence: Evidence
+    score: float | None = None
+    low: float | None = None
+    high: float | None = None
+    chance_best: float | None = None
 
 
 @frozen
@@ -155,6 +187,9 @@ class Entry(Measured):
     wins: int | None = None
     # The folder that holds its best model, relative to the job's; None if none was kept.
     model_folder: str | None = None
+    deployment: Deployment | None = None
+    # The result's `sample`, in its tokens.
+    sample: list[str] = Factory(list)
 
     @classmethod
     def of(cls, measured: Measured, **more: Any) -> "Entry":
@@ -232,6 +267,9 @@ class Result:
     higher_is_better: bool
     verdict: Verdict = "nothing_learned"
     winner: str | None = None
+    # The winner; or, among those tied with it within the margin, the simplest to deploy.
+    recommended: str | None = None
+    saturation: Saturation | None = None
     tied_with: list[str] = Factory(list)
     # The gap that is too small to matter. With a tie, `outlook` is None if no rival is likely to be that far ahead.
     margin: float | None = None
@@ -263,6 +301,15 @@ class Result:
     # The model of each entry's `text.at_target`, in words.
     target: str | None = None
     notes: list[str] = Factory(list)
+    # For each round of training in turn, the step that each trial reached in it, by the trial's label.
+    rounds: list[dict[str, int]] = Factory(list)
+    # The size of each set, what its examples are called, and a short one of them.
+    problems: dict[str, int] = Factory(dict)
+    unit: str = "problems"
+    sample: str = ""
+    device: str = ""
+    # Wall time. It alone differs between equal jobs, so two results are compared without it.
+    seconds: float | None = field(default=None, eq=False)
 
     def __getitem__(self, name: str) -> Entry:
         return {entry.name: entry for entry in self.ranking}[name]
@@ -276,11 +323,39 @@ class Result:
         """How many models a run trained alone."""
         return self.stages["finals"].models if self.stages else 0
 
+    @property
+    def has_quick_screen(self) -> bool:
+        return any(trial.quick_problems for trial in self.trials[:1])
+
+    def estimate(self, entry: Entry) -> Estimate:
+        """From its models alone, or else its forecast, or else a full screen."""
+        if entry.score is None:
+            return Estimate("failed")
+        if alone := entry.alone:
+            return Estimate("alone", alone.score, alone.low, alone.high, alone.chance_best)
+        if forecast := entry.forecast:
+            return Estimate("forecast", forecast.score, forecast.low, forecast.high, forecast.chance_best)
+        if self.has_quick_screen:
+            return Estimate("quick screen")
+        return Estimate("screen" if self.kind == "run" else "alone", entry.score, entry.low, entry.high)
+
+    def measured(self, entry: Entry) -> Alone | Entry | None:
+        """Whose metrics, groups and lengths can be shown as a candidate's: never those of a quick screen."""
+        if entry.score is None:
+            return None
+        return entry.alone or (None if self.has_quick_screen else entry)
+
+    def to_records(self, by: Literal["metric", "group"] = "metric") -> list[dict[str, Any]]:
+        """The rows of `to_frame`, as dicts."""
+        from yoto_core.tabular import records
+
+        return records(self, by, details=True)
+
     def to_frame(self, by: Literal["metric", "group"] = "metric") -> Any:
         """A pandas frame with a row for each candidate, best first, and a column for each metric or each group."""
-        from yoto_core.tabular import as_frame, records
+        from yoto_core.tabular import as_frame
 
-        return as_frame(records(self, by, details=True))
+        return as_frame(self.to_records(by))
 
     def _repr_html_(self) -> str:
         from yoto_core.tabular import as_html
@@ -292,4 +367,5 @@ class Result:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Result":
-        return cattrs.structure(data, cls)
+        """Where none was stored, the recommendation is the winner."""
+        return cattrs.structure(data | {"recommended": data.get("recommended") or data.get("winner")}, cls)

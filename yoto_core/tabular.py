@@ -5,8 +5,10 @@ from __future__ import annotations
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal
 
+from attrs import asdict
+
 from yoto_core.errors import InputError, unknown
-from yoto_core.wording import explanations, headline
+from yoto_core.wording import certainty, explanations, headline, once_each, what_to_use
 
 if TYPE_CHECKING:
     from yoto_core.result import Entry, Result
@@ -18,36 +20,55 @@ _MOST_SHOWN = 30
 
 
 def _source(entry: Entry, result: Result) -> Record:
-    """Whose figures a row has. A score alone and one in the screen do not compare, so each row says which it is."""
-    if entry.score is None:
-        return {"model": "failed", "seeds": None}
+    """Scores alone, forecasts and scores in a screen do not compare, so each row says which it has."""
+    evidence, seeds = result.estimate(entry).evidence, None
     if entry.alone:
-        return {"model": "alone", "seeds": len(entry.alone.seed_scores)}
-    return {"model": "screen" if result.kind == "run" else "alone", "seeds": len(result.seeds)}
+        seeds = len(entry.alone.seed_scores)
+    elif evidence in ("alone", "screen"):
+        seeds = len(result.seeds)
+    return {"model": evidence, "seeds": seeds}
+
+
+def _measured(entry: Entry, result: Result) -> tuple[dict[str, float], dict[str, float]]:
+    """Its validation and test metrics. A forecast's row has none, since they would be of another model."""
+    own = result.measured(entry)
+    if own is None or entry.forecast:
+        return {}, {}
+    return own.metrics, own.test_metrics or {}
 
 
 def _metrics(entry: Entry, result: Result) -> Record:
-    own = entry.alone or entry
+    estimate, (metrics, tested) = result.estimate(entry), _measured(entry, result)
     return {
-        result.metric: own.score,
-        "low": own.low,
-        "high": own.high,
-        "chance_best": entry.alone.chance_best if entry.alone else None,
-        **{name: own.metrics.get(name) for name in result.directions if name != result.metric},
-        f"test_{result.metric}": (own.test_metrics or {}).get(result.metric),
-        "cut_at": None if entry.alone or entry.score is None else entry.pruned_at,
+        result.metric: estimate.score,
+        "low": estimate.low,
+        "high": estimate.high,
+        "chance_best": estimate.chance_best,
+        **{name: metrics.get(name) for name in result.directions if name != result.metric},
+        f"test_{result.metric}": tested.get(result.metric),
+        "trained": entry.forecast.trained if entry.forecast else None,
+        "cut_at": entry.pruned_at if estimate.evidence == "screen" else None,
     }
 
 
 def _details(entry: Entry, result: Result) -> Record:
-    own = entry.alone or entry
-    return {
-        **{name: value for name, value in own.metrics.items() if name not in result.directions},
-        **{f"test_{name}": (own.test_metrics or {}).get(name) for name in result.directions if name != result.metric},
-        "screen_score": entry.score if entry.name in result.screen_order else None,
+    metrics, tested = _measured(entry, result)
+    in_full_screen = entry.name in result.screen_order and not result.has_quick_screen
+    row = {
+        **{name: value for name, value in metrics.items() if name not in result.directions},
+        **{f"test_{name}": tested.get(name) for name in result.directions if name != result.metric},
+        "screen_score": entry.score if in_full_screen else None,
         "tokens_per_example": None if entry.score is None else entry.tokens_per_example,
-        **entry.traits,
     }
+    return _joined(row | (asdict(entry.deployment) if entry.deployment else {}), entry.traits)
+
+
+def _by_group(entry: Entry, result: Result) -> Record:
+    """No group has a forecast, so a full screen's scores stand in for one."""
+    own, source = result.measured(entry), _source(entry, result)
+    if entry.forecast:
+        source = {"model": "screen", "seeds": len(result.seeds)} if own else {"model": "quick screen", "seeds": None}
+    return _joined(source, own.groups if own else {})
 
 
 def _joined(row: Record, more: Record) -> Record:
@@ -73,11 +94,11 @@ def records(result: Result, by: By = "metric", details: bool = False) -> list[Re
         raise InputError("this job has no groups: they come from --group, several --data files, or the task mixed")
     rows = []
     for place, entry in enumerate(result.ranking, 1):
-        row = {"place": place, "candidate": entry.name, **_source(entry, result)}
+        row: Record = {"place": place, "candidate": entry.name}
         if by == "group":
-            row = _joined(row, (entry.alone or entry).groups)
+            row = _joined(row, _by_group(entry, result))
         else:
-            row = _joined(row, _metrics(entry, result))
+            row = _joined(row | _source(entry, result), _metrics(entry, result))
             if details:
                 row = _joined(row, _details(entry, result))
         rows.append(row)
@@ -116,10 +137,11 @@ def as_html(result: Result) -> str:
     ]
     if len(rows) > _MOST_SHOWN:
         lines.append(f"{len(rows) - _MOST_SHOWN} more candidates are in to_frame().")
-    lines += explanations(result)
+    lines += [f"{headline(result)}.", *explanations(result), *once_each(result.notes)]
     # These classes keep a notebook from reading `$` in a name as the start of a formula.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}.</b></p>'
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(what_to_use(result))}.</b></p>'
+        f"<p>{escape(certainty(result))}</p>"
         f"<table><thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
         f"{''.join(f'<p>{escape(each)}</p>' for each in lines)}</div>"
     )

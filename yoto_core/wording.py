@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from yoto_core.result import Result
+    from yoto_core.result import Entry, Result
 
-_MOST_LISTED = 4
+_MOST_LISTED = 3
+# An interval is called wide if it spans this many margins.
+_WIDE = 5
+# Two notes are alike if they differ only in figures and names, such as `bpe:512` or `1digit-pad`.
+_PARTICULAR = re.compile(r"\S*[0-9:+]\S*")
 
 
 def number(value: float | None) -> str:
@@ -29,6 +35,17 @@ def listed(names: list[str]) -> str:
     return f"{shown} and {more} more" if more > 0 else shown
 
 
+def once_each(notes: Iterable[str]) -> list[str]:
+    """Of three or more like notes the first stands for all."""
+    alike: dict[str, list[str]] = {}
+    for note in dict.fromkeys(notes):
+        alike.setdefault(_PARTICULAR.sub("", note), []).append(note)
+    said = []
+    for own in alike.values():
+        said += own if len(own) < 3 else [f"{own[0]} {len(own) - 1} more notes are like this one."]
+    return said
+
+
 def _is_draw(result: Result) -> bool:
     """A tie that is settled: no more models are needed, since the gap is too small to matter."""
     return result.verdict == "tie" and result.margin is not None and result.outlook is None
@@ -43,11 +60,16 @@ def _finalists(result: Result) -> int:
     return sum(entry.alone is not None for entry in result.ranking)
 
 
+def _field(result: Result) -> int:
+    """How many candidates the winner was held against, itself included."""
+    return sum(bool(entry.alone or entry.forecast) for entry in result.ranking)
+
+
 def headline(result: Result) -> str:
     if result.winner is None:
         return "Nothing was learned well enough to rank"
-    if result.verdict == "shortlist" and (winner := result.ranking[0].alone):
-        return f"Winner so far: {result.winner}, with a chance of {chance(winner.chance_best)} of being the best"
+    if result.verdict == "shortlist" and result.ranking[0].alone:
+        return f"Winner so far: {result.winner}"
     if result.verdict == "shortlist":
         return f"Shortlist: {listed([result.winner, *result.tied_with])}"
     if result.verdict == "lead":
@@ -57,9 +79,47 @@ def headline(result: Result) -> str:
     return f"Winner: {result.winner}, but it cannot be told apart from {listed(result.tied_with)}"
 
 
+def what_to_use(result: Result) -> str:
+    if result.winner is None:
+        return "Use none yet"
+    name = result.recommended or result.winner
+    return f"Use {name}" if is_settled(result) else f"Use {name}, for now"
+
+
+def certainty(result: Result) -> str:
+    """How sure the verdict is, in a line."""
+    if result.winner is None:
+        return "No candidate is clearly better than a guess with no model."
+    if (winner := result[result.winner].alone) is None:
+        return "Not settled: no candidate was trained alone to the end." if result.stages else "Not confirmed."
+    if _field(result) == 1:
+        return "Untested: no other candidate has a score alone."
+    if _is_draw(result):
+        return f"Settled: {len(result.tied_with) + 1} tie, and no rival is likely to be {result.margin:.3g} ahead."
+    odds = f"chance of being the best of the {_field(result)} is {chance(winner.chance_best)}"
+    return f"A clear lead: its {odds}." if result.verdict == "lead" else f"Not settled: the winner's {odds}."
+
+
+def why_recommended(result: Result) -> str | None:
+    """None unless it is another than the winner."""
+    if result.winner is None or result.recommended in (None, result.winner):
+        return None
+    own, winners = result[str(result.recommended)].deployment, result[result.winner].deployment
+    assert own and winners
+    if winners.export == "yoto" != own.export:
+        reason = "exports without yoto"
+    elif own.tokens_per_example < winners.tokens_per_example:
+        reason = f"takes {own.tokens_per_example:.1f} tokens an example, not {winners.tokens_per_example:.1f}"
+    elif own.vocabulary < winners.vocabulary:
+        reason = f"has a vocabulary of {own.vocabulary:,}, not {winners.vocabulary:,}"
+    else:
+        reason = "needs no code around its tokenizer"
+    return f"{result.recommended} is recommended: it is within {result.margin:.3g} of the winner, and {reason}."
+
+
 def _basis(result: Result) -> list[str]:
-    """What the verdict rests on."""
-    winner, finalists = result.ranking[0].alone, _finalists(result)
+    """What an unsettled verdict lacks."""
+    winner = result.ranking[0].alone
     if result.verdict == "shortlist" and winner:
         if result.tied_with:
             return [f"It has not met all who might beat it: {listed(result.tied_with)}."]
@@ -68,20 +128,35 @@ def _basis(result: Result) -> list[str]:
         return ["A shared model cannot settle the top: a winner takes models trained alone, with several seeds."]
     if winner is None:
         shared = " and from the shared model alone" if result.kind == "run" else ""
-        return [f"This verdict is from an earlier yoto{shared}. Confirm it with yoto verify --seeds 3."]
-    field = finalists + sum(entry.forecast is not None for entry in result.ranking)
-    if field == 1:
-        return ["No other candidate has a score alone, so it has beaten nobody."]
-    lines = [f"Its chance of being the best of the {field} is {chance(winner.chance_best)}."]
-    if result.finals:
-        lines[0] += f" {finalists} of them trained alone to the end. Scores are {result.metric_label}."
-    elif len(result.seeds) == 1:
-        lines.append("With one seed, intervals cover the choice of data only, and chances assume a wide spread.")
+        return [f"This verdict is from an earlier yoto{shared}."]
     if outlook := result.outlook:
-        lines.append(f"{outlook.models} more models would settle it with a chance of about {chance(outlook.chance)}.")
-    elif _is_draw(result):
-        lines.append(f"No rival is likely to be ahead of it by {result.margin:.3g} or more.")
-    return lines
+        return [f"{outlook.models} more models would settle it with a chance of about {chance(outlook.chance)}."]
+    return []
+
+
+def _saturated(result: Result) -> str | None:
+    if not (found := result.saturation):
+        return None
+    return (
+        f"The task is saturated: {len(found.solved)} candidates solve it, so it is too easy to tell them apart. "
+        f"To make it harder: --set {found.harder}"
+    )
+
+
+def why_wide(entry: Entry, result: Result) -> str | None:
+    """The cause of a wide interval, in words that go on from "is wide because"."""
+    own = result.estimate(entry)
+    if result.margin is None or own.low is None or own.high is None or own.high - own.low <= _WIDE * result.margin:
+        return None
+    if own.evidence == "forecast":
+        return "no model of it was trained to the end"
+    seeds = entry.alone.seed_scores if entry.alone else []
+    if len(seeds) == 1:
+        return "it has one seed, and another seed could score quite differently"
+    if seeds and max(seeds) - min(seeds) > (own.high - own.low) / 3:
+        return f"its seeds disagree, from {number(min(seeds))} to {number(max(seeds))}"
+    scored = f"{result.problems['validation']:,}" if result.problems else "few"
+    return f"it rests on {len(seeds or result.seeds)} seeds and {scored} validation {result.unit}"
 
 
 def _of_verified_winner(result: Result) -> str | None:
@@ -104,29 +179,30 @@ def _of_verified_winner(result: Result) -> str | None:
     return "The run's winner is first here too, but the tie is open, so that is no confirmation."
 
 
-def explanations(result: Result) -> list[str]:
-    """What a reader needs beside the headline in order not to be misled."""
-    guess = "" if result.trivial_score is None else f" ({result.metric_label} {number(result.trivial_score)})"
-    if result.winner is None:
-        return [
-            f"No candidate is clearly better than a guess with no model{guess}, so this order is noise. "
-            "Train for more steps, or on more data.",
-            *result.notes,
-        ]
-    lines = _basis(result)
-    for group, name in result.group_winners.items():
-        lines.append(f"In the group {group}, {name} is ahead of {result.winner}.")
+def _against_the_baseline(result: Result) -> str | None:
     if lead := result.lead_over_baseline:
-        lines.append(
-            f"The lead of {result.winner} over the baseline {lead.baseline} is {number(lead.lead)} (95% interval "
-            f"{number(lead.low)} to {number(lead.high)})."
+        return (
+            f"The winner's lead over the baseline is {number(lead.lead)} (95% interval {number(lead.low)} to "
+            f"{number(lead.high)})."
         )
-    elif result.baseline == result.winner and len(result.ranking) > 1:
-        lines.append("The baseline is first: no candidate beat it.")
-    if verified := _of_verified_winner(result):
-        lines.append(verified)
-    if guess:
-        lines.append(f"A guess with no model scores {number(result.trivial_score)}.")
-    if sum(entry.flops_to_ceiling is not None for entry in result.ranking) > 1:
-        lines.append("Candidates at a perfect score are ordered by the FLOPs that they took to get there.")
-    return lines + result.notes
+    if result.baseline == result.winner and len(result.ranking) > 1:
+        return "The baseline is first: no candidate beat it."
+    return None
+
+
+def explanations(result: Result) -> list[str]:
+    """What a reader needs beside the headline and the job's notes, so as not to be misled."""
+    if result.winner is None:
+        guess = "" if result.trivial_score is None else f", as a guess scores {number(result.trivial_score)}"
+        return [f"This order is noise{guess}. Train for more steps, or on more data."]
+    lines = [*_basis(result), why_recommended(result), _of_verified_winner(result), _saturated(result)]
+    lines.append(_against_the_baseline(result))
+    if cause := why_wide(result[result.winner], result):
+        lines.append(f"The winner's interval is wide because {cause}.")
+    ahead: dict[str, list[str]] = {}
+    for group, name in result.group_winners.items():
+        ahead.setdefault(name, []).append(group)
+    for name, groups in ahead.items():
+        which = "group" if len(groups) == 1 else "groups"
+        lines.append(f"In the {which} {listed(groups)}, {name} is ahead of {result.winner}.")
+    return [line for line in lines if line]

@@ -22,15 +22,19 @@ from yoto_core.outcome import TrialOutcome
 from yoto_core.plugins.factory import create
 from yoto_core.result import RESULT_NAME, Result, Trial
 from yoto_core.selection.ranking import seed_table
+from yoto_core.selection.recommendation import with_advice
 from yoto_core.selection.rules import Rule
 from yoto_core.store.checkpoints import Checkpoints
 from yoto_core.store.checksums import discard
+from yoto_core.store.clock import Clock
 from yoto_core.store.files import replacing, write_whole
 from yoto_core.store.folder import Folder
 from yoto_core.store.log import Log
-from yoto_core.store.outcome import MODEL_NAME, OUTCOME_FILES, read_outcome, read_trial, save_outcome
+from yoto_core.store.outcome import MODEL_NAME, OUTCOME_FILES, read_outcome, read_trial, replace_result, save_outcome
 from yoto_core.store.predictions import gather_predictions
+from yoto_core.store.sharing import settings_to_share
 from yoto_core.training.distributed import DistributedContext
+from yoto_core.wording import once_each
 
 # A model with less of both is trained sooner than a worker starts.
 _ROWS_WORTH_A_WORKER, _FLOPS_WORTH_A_WORKER = 10_000, 1e11
@@ -81,6 +85,9 @@ class _Job:
         self._folder, self._rule, self._context, self._executor, self._work = folder, rule, context, executor, work
         self._study, self._emit, self._stop = rule.study, observers.emit, stop
         self._device = device_for(rule.study.config.device)
+        self._where = f"{device_name(self._device)} in {rule.study.config.train.precision}"
+        self._clock = Clock(folder.path)
+        self._rounds: list[dict[str, int]] = []
 
     def run(self) -> Result:
         folder, context = self._folder, self._context
@@ -90,7 +97,7 @@ class _Job:
             self._train(context.on_main(folder.result).trials)
         else:
             outcomes = self._follow_the_rule(folder.manifest.trials)
-            context.on_main(lambda: None if folder.finished else self._conclude(outcomes))
+            context.on_main(partial(self._conclude, outcomes))
         result = context.on_main(folder.result)
         context.on_main(partial(self._clear_checkpoints, result.trials))
         self._emit(Finished("", result))
@@ -101,7 +108,12 @@ class _Job:
         context, rule = self._context, self._rule
         latest: dict[str, TrialOutcome] = {}
         while trials:
-            self._train(trials)
+            try:
+                self._train(trials)
+            finally:
+                if context.is_main:
+                    self._clock.save()
+            self._rounds.append({trial.label: trial.last_step for trial in trials})
             latest |= {each.trial.folder: each for each in context.on_main(partial(self._outcomes, trials))}
             outcomes = list(latest.values())
             if trials := context.on_main(partial(rule.next_trials, outcomes)):
@@ -112,7 +124,7 @@ class _Job:
 
     def _announce(self, trials: Sequence[Trial]) -> None:
         study, config, steps = self._study, self._study.config, {trial.label: trial.last_step for trial in trials}
-        metric, device = study.metric, f"{device_name(self._device)} in {config.train.precision}"
+        metric = study.metric
         self._emit(
             Started(
                 "",
@@ -122,11 +134,12 @@ class _Job:
                 metric.name,
                 metric.higher_is_better,
                 steps,
-                device,
+                self._where,
+                settings_to_share(config),
             )
         )
         about_steering = None if trials[0].alone else preset_tables(config.preset).get("notice")
-        about_data = [*study.dataset.summary, *study.dataset.notes, *study.warnings(trials)]
+        about_data = [*study.dataset.summary, *once_each([*study.dataset.notes, *study.warnings(trials)])]
         for text in [about_steering, self._about_idle_gpus(), *about_data, *changed_plugins(self._folder)]:
             if text:
                 self._emit(Notice("", text))
@@ -203,8 +216,17 @@ class _Job:
         for trial in trials:
             Checkpoints(self._folder.path / trial.folder).clear()
 
+    def _completed(self, result: Result, outcomes: Sequence[TrialOutcome]) -> Result:
+        result = with_advice(result, self._rule, outcomes)
+        return evolve(result, rounds=self._rounds, device=self._where, seconds=self._clock.seconds)
+
     def _conclude(self, outcomes: Sequence[TrialOutcome]) -> None:
-        path, result = self._folder.path, self._rule.result(outcomes)
+        path = self._folder.path
+        if self._folder.finished:
+            # Its only trial has written the job's files.
+            replace_result(path, self._completed(self._folder.result(), outcomes))
+            return
+        result = self._completed(self._rule.result(outcomes), outcomes)
         first, *rest = result.ranking
         if first.model_folder:
             with replacing(path / MODEL_NAME) as partial:

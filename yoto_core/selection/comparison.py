@@ -20,6 +20,7 @@ from yoto_core.store.files import read_json, write_json
 from yoto_core.store.folder import Folder
 from yoto_core.store.manifest import refuse_newer_format
 from yoto_core.store.staging import new_folder
+from yoto_core.wording import listed
 
 COMPARISON_NAME = "comparison.json"
 
@@ -40,7 +41,7 @@ class Comparison:
     metric: str
     # Those that both scored, in the run's order. Every finding is about these.
     candidates: list[str]
-    # For the ranking metric the rank correlations use each ranking's order; all others, the screen's scores.
+    # For the ranking metric the rank correlations use each ranking's order; all others, the scores.
     agreement: dict[str, Agreement]
     # Of the screen's own order, where finals changed it.
     screen_agreement: Agreement | None
@@ -164,9 +165,12 @@ def _places(result: Result, order: Sequence[str], names: Sequence[str]) -> list[
 
 
 def _by_scores(run: Result, sweep: Result, names: Sequence[str], metric: str) -> Agreement:
-    """A candidate that went straight to the finals has no score that compares with the screen's."""
-    own = [name for name in names if name in (run.screen_order or names)]
-    return agreement(*([each[name].metrics[metric] for name in own] for each in (run, sweep)))
+    """By a full screen's scores, or after a quick one by those of the finalists alone."""
+    if run.has_quick_screen:
+        scores = {name: alone.metrics[metric] for name in names if (alone := run[name].alone)}
+    else:
+        scores = {name: run[name].metrics[metric] for name in names if name in (run.screen_order or names)}
+    return agreement(list(scores.values()), [sweep[name].metrics[metric] for name in scores])
 
 
 def _by_order(run: Result, order: Sequence[str], sweep: Result, names: Sequence[str]) -> Agreement:
@@ -196,7 +200,7 @@ def _notes(run: Result, sweep: Result, names: Sequence[str]) -> list[str]:
     jobs = {"run": run, "sweep": sweep}
     notes = [f"The {kind} learned nothing, so its order is noise." for kind, each in jobs.items() if not each.winner]
     if left_out := sorted({*run.order, *sweep.order} - {*names}):
-        notes.append(f"Not scored in both, and left out of the correlations: {', '.join(left_out)}.")
+        notes.append(f"Not scored in both, and left out of the correlations: {listed(left_out)}.")
     if set(sweep.order) - set(run.order):
         notes.append("The best alone and the sweep's cost are those of the run's candidates only.")
     if set(run.order) - set(sweep.order):

@@ -44,7 +44,7 @@ class Effect:
 
 
 def design_effects(folder: str | Path) -> list[Effect]:
-    """Of a finished job: from a run's screen, or from the models of a sweep or a verification.
+    """Of a finished job: from its full screen if it had one, and else from the models trained alone to the end.
 
     Example:
         [each.choice for each in design_effects("runs/first") if each.finding == "better"]
@@ -60,13 +60,28 @@ def effects_of(result: Result, events: Iterable[Event]) -> list[Effect]:
     """Empty if nothing was learned. `events` give the scores that a pair had when the first of them was cut."""
     if result.winner is None:
         return []
-    curves = _screen_curves(result, events)
-    screened = set(result.screen_order or result.order)
-    entries = [entry for entry in result.ranking if entry.score is not None and entry.traits and entry.name in screened]
-    designs = _without_summaries({entry.name: entry.traits for entry in entries})
-    entries = [evolve(entry, traits=designs[entry.name]) for entry in entries]
+    designs = _without_summaries({entry.name: entry.traits for entry in result.ranking if entry.traits})
+    entries = [evolve(entry, traits=designs[entry.name]) for entry in _comparable(result) if entry.traits]
+    curves = [] if result.has_quick_screen else _screen_curves(result, events)
     traits = dict.fromkeys(trait for entry in entries for trait in entry.traits)
     return [effect for trait in traits for effect in _trait_effects(trait, entries, curves, result)]
+
+
+def _comparable(result: Result) -> list[Entry]:
+    """A quick screen's scores are of a few steps, and forecasts follow from the traits: neither shows an effect."""
+    if result.has_quick_screen:
+        finalists = [(entry, entry.alone) for entry in result.ranking if entry.alone]
+        return [evolve(entry, score=own.score, low=own.low, high=own.high) for entry, own in finalists]
+    screened = set(result.screen_order or result.order)
+    return [entry for entry in result.ranking if entry.score is not None and entry.name in screened]
+
+
+def why_no_effects(result: Result) -> str:
+    if result.winner is None:
+        return "nothing was learned"
+    if result.has_quick_screen:
+        return "a quick screen cannot show any, and no two models trained to the end differ in one trait alone"
+    return "no two of its candidates differ in one trait alone"
 
 
 def _others(design: Design, trait: str) -> frozenset[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """Splitting a text with a run's fitted tokenizers, or with those that need no fitting."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from yoto_core.data import preview
@@ -9,6 +8,7 @@ from yoto_core.data.study import restored_tokenizers
 from yoto_core.errors import unknown
 from yoto_core.interfaces.state import State
 from yoto_core.plugins.size_ranges import with_ranges_spelled_out
+from yoto_core.store.candidate_names import matching_names
 from yoto_core.store.folder import Folder
 
 
@@ -29,9 +29,9 @@ def tokenize(text: str, tokenizers: Iterable[str] = (), run: str | Path | None =
     profile, states = folder.tokenizer_states()
     chosen: dict[str, State] = {}
     for pattern in with_ranges_spelled_out(list(tokenizers) or ["*"]):
-        if not (matches := {name: states[name] for name in states if name == pattern or fnmatchcase(name, pattern)}):
+        if not (names := matching_names(pattern, list(states), folder.config.model.backbone, profile.notes)):
             raise unknown("candidate", pattern, states)
-        chosen |= matches
+        chosen |= {name: states[name] for name in names}
     return {
         name: preview.shown_tokens(name, own, text)
         for name, own in restored_tokenizers(folder.config, profile, chosen).items()

@@ -9,6 +9,7 @@ from attrs import asdict, evolve
 from yoto_core.errors import InputError, unknown
 from yoto_core.plugins.factory import table_name
 from yoto_core.result import FORMAT
+from yoto_core.store.candidate_names import matching_names, the_candidate
 from yoto_core.store.checksums import CARD_NAME, checked, write_checksums
 from yoto_core.store.files import read_json, reading, write_json
 from yoto_core.store.folder import Folder
@@ -36,8 +37,9 @@ def find_model(path: Path, tokenizer: str | None) -> ModelSource:
         return ModelSource(*_card_of(run, tokenizer), run)
     card = read_json(checked(path / CARD_NAME))
     refuse_newer_format(path, card["format"])
-    if tokenizer is not None and card["name"] not in short_forms(tokenizer):
-        raise unknown("candidate", tokenizer, [card["name"]])
+    name, model = card["name"], card["name"].rpartition("+")[0]
+    if tokenizer is not None and name not in short_forms(tokenizer) and not matching_names(tokenizer, [name], model):
+        raise unknown("candidate", tokenizer, [name])
     return ModelSource(card, path, None)
 
 
@@ -52,9 +54,7 @@ def shorten_card_paths(export: Path) -> None:
 def _card_of(folder: Folder, tokenizer: str | None) -> tuple[dict[str, Any], Path]:
     """What a candidate needs beside its weights, and the folder that holds those."""
     result = folder.result()
-    name = tokenizer or result.order[0]
-    if name not in result.order:
-        raise unknown("candidate", name, result.order)
+    name = the_candidate(folder, tokenizer) if tokenizer else result.order[0]
     if result[name].score is None:
         raise InputError(f"{name} has no model: it {result[name].reason}")
     if (model_folder := result[name].model_folder) is None:
@@ -64,6 +64,11 @@ def _card_of(folder: Folder, tokenizer: str | None) -> tuple[dict[str, Any], Pat
     doubts = ["this run learned nothing"] if result.winner is None else []
     if (cut := result[name].pruned_at) is not None and not result[name].alone:
         doubts.append(f"{name} was cut at step {cut}, and the model has moved on since")
+    if result.has_quick_screen and not result[name].alone:
+        doubts.append(
+            f"{name} is barely trained: its only model is the quick screen's, which all candidates shared for "
+            f"{result.steps:,} steps. yoto verify with this --tokenizer trains one of its own"
+        )
     profile, states = folder.tokenizer_states()
     settings = {table: values for table, values in folder.config.plugins.items() if table == table_name(name)}
     card = {

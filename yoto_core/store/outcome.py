@@ -14,7 +14,7 @@ from yoto_core.result import RESULT_NAME, Result, Trial
 from yoto_core.statistics import Scores
 from yoto_core.store import migrations
 from yoto_core.store.checksums import CHECKSUMS_NAME, checked, listed, write_checksums
-from yoto_core.store.files import read_json, write_whole
+from yoto_core.store.files import read_json, write_whole, writing
 from yoto_core.store.log import LOG_NAME, Log
 from yoto_core.store.predictions import PREDICTIONS_NAME
 
@@ -32,6 +32,17 @@ def save_outcome(folder: Path, result: Result, scores: Mapping[str, Scores]) -> 
     """`scores` holds each candidate's validation scores as [seeds, problems]. The log and model are there already."""
     Log(folder).flush()
     write_whole(folder / _SCORES_NAME, safetensors.numpy.save({name: own.copy() for name, own in scores.items()}))
+    _write_result(folder, result)
+
+
+def replace_result(folder: Path, result: Result) -> None:
+    """The folder is unfinished in between, so a kill never leaves a result that its checksum does not match."""
+    with writing(folder / RESULT_NAME):
+        (folder / RESULT_NAME).unlink()
+    _write_result(folder, result)
+
+
+def _write_result(folder: Path, result: Result) -> None:
     text = (json.dumps(result.to_dict(), indent=1, allow_nan=False) + "\n").encode()
     predictions = [PREDICTIONS_NAME] if (folder / PREDICTIONS_NAME).exists() else []
     write_checksums(folder, [*_files(result), *predictions], {RESULT_NAME: text})
