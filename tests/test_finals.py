@@ -51,7 +51,7 @@ def test_a_tokenizer_ties_with_its_copy_and_the_result_says_how(finals_run):
     assert finals["models"] == sum(len(each["seed_scores"]) for each in finalists) + len(stopped) < 12
     assert result["flops"] == {key: screen["flops"][key] + finals["flops"][key] for key in screen["flops"]}
     assert "too small to matter" in cli("resume", finals_run).stdout
-    assert (finals_run / "figures" / "finals.svg").exists()
+    assert (finals_run / "figures" / "search.svg").exists()
 
 
 def test_predict_takes_a_finalists_own_model(finals_run):
@@ -159,7 +159,7 @@ def test_a_leader_that_has_met_no_rival_is_only_shortlisted_and_extend_takes_it_
     assert result.tied_with and not any(result[name].alone for name in result.tied_with)
     outcome = cli("resume", "run")
     assert "has not met all who might beat it" in outcome.stdout
-    advice = outcome.stderr.partition("To settle it: yoto ")[2].split()
+    advice = outcome.stdout.partition("Next: yoto ")[2].splitlines()[0].split()
     cli(*advice, "--out", "more")
     assert read_result(Path("more")).finals > 1
 

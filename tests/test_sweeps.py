@@ -58,8 +58,8 @@ def test_the_report_is_self_contained_and_leads_with_the_verdict(easy_run, easy_
         (easy_sweep, {"ranking", "curves", "heat-map"}),
     ):
         page = Path(cli("report", shutil.copytree(folder, folder.name)).stdout.strip()).read_text()
-        assert re.search(f"<h1>(Winner|Winner so far|Shortlist): {read_result(folder).winner}[,<]", page)
-        assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * len(figures)
+        assert re.search(f"<h1>Use {read_result(folder).recommended}[,<]", page)
+        assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * (len(figures) + 1)
         assert {path.stem for path in Path(folder.name, "figures").iterdir()} == figures
 
 

@@ -63,7 +63,7 @@ def test_the_result_shows_cost_beside_quality(text_run):
     assert result.winner
     assert result["bytes"].metrics["bytes_per_token"] == 1 < result["bpe:300"].metrics["bytes_per_token"]
     assert "too small to train the vocabulary of" in result.notes[0]
-    assert "kFLOP/byte" in cli("resume", text_run).stdout
+    assert "bytes/token" in cli("resume", text_run).stdout
     assert (text_run / "figures" / "cost.svg").exists()
 
 

@@ -62,7 +62,7 @@ def costs(comparison: "Comparison") -> Table:
     shared = len(set(run.order) & set(sweep.order))
     parts.append((f"sweep, one seed of {shared} candidates", comparison.sweep_model, comparison.sweep_flops))
     rows = [[name, model, words.flops(own.training), words.flops(own.evaluation)] for name, model, own in parts]
-    return Table(["", "model", "training", "evaluation"], rows, ("", "model"))
+    return Table(["", "model", "training", "evaluation"], rows, ("", "model"), ("model",))
 
 
 def side_by_side(comparison: "Comparison") -> Table:
@@ -73,6 +73,8 @@ def side_by_side(comparison: "Comparison") -> Table:
         entry = run[name]
         row = {"candidate": name, "run place": str(comparison.candidates.index(name) + 1), "sweep place": str(place)}
         row["sweep score"] = words.number(sweep[name].score)
+        if run.has_quick_screen:
+            return row | {"run score": words.score(run.estimate(entry))}
         if run.finals:
             row["score in the finals"] = words.number(entry.alone.score) if entry.alone else ""
         if run.kind != "run":
@@ -84,7 +86,7 @@ def side_by_side(comparison: "Comparison") -> Table:
 
     names = [name for name in sweep.order if name in comparison.candidates]
     rows = [cells(place, name) for place, name in enumerate(names, 1)]
-    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "from"))
+    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "from"), ("from",))
 
 
 def _best(comparison: "Comparison") -> list[str]:

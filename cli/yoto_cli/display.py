@@ -10,9 +10,11 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from yoto_cli import terminal, words
-from yoto_cli.tables import Table
+from yoto_cli.fitting import table_lines
+from yoto_cli.tables import LEADERS, Table
 from yoto_core.events import Evaluated, Event, Notice, Observer, Planned, Pruned, Screened, Started, Trained
 from yoto_core.result import Status
+from yoto_core.store.local_paths import without_local_paths
 
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BETWEEN_FRAMES = 0.5
@@ -31,8 +33,12 @@ class Display(Observer):
         self._began: tuple[float, int] | None = None
         # The share of a run's budget, once its search has begun.
         self._spent: float | None = None
+        self._candidates: list[str] = []
+        self._dropped: list[Pruned] = []
 
     def on_event(self, event: Event) -> None:
+        if not isinstance(event, Pruned):
+            self._say_who_was_dropped()
         match event:
             case Started():
                 self._start(event)
@@ -44,7 +50,7 @@ class Display(Observer):
                 fate = "failed" if event.status is Status.FAILED else "cut"
                 self._fates[event.candidate] = f"{fate} at {event.step:,}"
                 if not self._live and not event.replayed:
-                    self._line(event, f"step {event.step:,}: {event.candidate} is dropped: {event.reason}")
+                    self._dropped.append(event)
             case Screened():
                 self._line(event, f"The screen's ranking begins: {words.listed(event.result.order)}.")
             case Planned():
@@ -55,10 +61,22 @@ class Display(Observer):
             self._refresh()
 
     def close(self) -> None:
+        self._say_who_was_dropped()
         if self._live:
             self._live.stop()
 
+    def _say_who_was_dropped(self) -> None:
+        """Those that a scheduler cuts at once share a line."""
+        dropped, self._dropped = self._dropped, []
+        cuts = [each for each in dropped if each.status is Status.PRUNED]
+        for each in dropped:
+            if each.status is Status.FAILED or len(cuts) == 1:
+                self._line(each, f"step {each.step:,}: {each.candidate} is dropped: {each.reason}")
+        if len(cuts) > 1:
+            self._line(cuts[0], f"step {cuts[0].step:,}: {words.listed([each.candidate for each in cuts])} are cut.")
+
     def _start(self, job: Started) -> None:
+        self._candidates = job.candidates
         self._job, self._steps, self._screening = job, job.steps, job.kind == "run"
         where = f"in {job.folder}, on {job.device}, ranked on {job.metric}"
         self._line(job, f"{job.kind} of {len(job.candidates)} candidates {where}")
@@ -87,7 +105,8 @@ class Display(Observer):
             self._began = time.monotonic(), sum(self._done.values())
 
     def _line(self, event: Event, text: str) -> None:
-        self._console.print(Text(words.printable(f"{event.part}: {text}" if event.part else text)), soft_wrap=True)
+        line = without_local_paths(f"{event.part}: {text}" if event.part else text, self._candidates)
+        self._console.print(Text(words.printable(line)), soft_wrap=not self._console.is_terminal)
 
     def _refresh(self) -> None:
         if time.monotonic() - self._shown < (_SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES):
@@ -129,7 +148,7 @@ class Display(Observer):
         share = sum(self._done.values()) / sum(self._steps.values()) if self._spent is None else self._spent
         bar.add_row(ProgressBar(1, share, width=30), Text(self._progress()))
         names = [name for name in self._best_first() if self._screening or name in self._fates]
-        shown = names[: max(1, self._console.height - 6)]
+        shown = names[: min(LEADERS, max(1, self._console.height // 2 - 3))]
         rows = [
             [
                 name,
@@ -139,9 +158,9 @@ class Display(Observer):
             ]
             for name in shown
         ]
-        table = terminal.drawn(
-            Table(
-                ["candidate", "share" if self._screening else "", self._job.metric, "fate"], rows, ("candidate", "fate")
-            )
-        )
-        return Group(bar, table, *([Text(f"and {len(names) - len(shown)} more")] if len(shown) < len(names) else []))
+        head = ["candidate", "share" if self._screening else "", self._job.metric, "fate"]
+        table = Table(head, without_local_paths(rows, self._candidates), ("candidate", "fate"), ("share", ""))
+        lines = table_lines(table, self._console.width)
+        if len(shown) < len(names):
+            lines.append(f"and {len(names) - len(shown)} more")
+        return Group(bar, *map(Text, lines))

@@ -13,7 +13,6 @@ from yoto_cli.display import Display
 from yoto_core.errors import Interrupted, RunFailed
 from yoto_core.events import Observer
 from yoto_core.result import RESULT_NAME, Result
-from yoto_core.wording import is_settled
 
 
 def is_main_rank() -> bool:
@@ -46,9 +45,14 @@ def _report(folder: Path) -> Path:
 
 def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool) -> None:
     """Run a job with the display, then show its result and write its report."""
+    from yoto_cli.provenance import CommandRecord
+
     how_to_resume = f"yoto resume {shlex.quote(str(folder))}"
+    observers: list[Observer] = [Display()]
+    if (arguments := options.typed_arguments()) and arguments[0] != "resume":
+        observers.append(CommandRecord(arguments))
     try:
-        result = job([Display()])
+        result = job(observers)
     except (Interrupted, KeyboardInterrupt):
         if is_main_rank():
             started = (folder / "run.json").exists()
@@ -62,12 +66,14 @@ def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool)
         raise
     if not is_main_rank():
         return
+    from yoto_cli.summary import show_result
+
     with interrupts.saying(f"Stopped. The job is finished; for its report: yoto report {shlex.quote(str(folder))}"):
-        terminal.show_result(result, as_json)
+        if as_json:
+            terminal.show_json(result.to_dict())
+        else:
+            show_result(result, folder)
         terminal.say(f"Report: {_report(folder)}", stderr=True)
-    if result.stages and result.winner and len(result.ranking) > 1 and not is_settled(result):
-        budget = f" --budget {result.outlook.models}models" if result.outlook else ""
-        terminal.say(f"To settle it: yoto extend {shlex.quote(str(folder))}{budget}", stderr=True)
 
 
 def start(
@@ -76,6 +82,7 @@ def start(
     config_file: Path | None,
     assignments: tuple[str, ...],
     dry_run: bool,
+    show_settings: bool,
     as_json: bool,
     jobs: int | None,
     **given: Any,
@@ -85,8 +92,8 @@ def start(
 
     steps_setting = "train.steps" if kind == "run" else "train.alone_steps"
     config = yoto_core.load_config(options.settings_from(given, assignments, steps_setting), config_file)
-    if dry_run:
-        show_plan(yoto_core.plan(config, kind, jobs=jobs), as_json)
+    if dry_run or show_settings:
+        show_plan(yoto_core.plan(config, kind, jobs=jobs), as_json, show_settings)
         return
     folder = out or fresh_folder(kind)
     job = yoto_core.run if kind == "run" else yoto_core.sweep

@@ -11,6 +11,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 DATA_FILES = ("data", "val_data", "test_data")
+_ARGUMENTS = "yoto.arguments"
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -45,7 +46,7 @@ moved_data = _together(
     )
 )
 assignments = click.option(
-    "--set", "assignments", multiple=True, metavar="A.B=VALUE", help="Any setting; run --dry-run lists them."
+    "--set", "assignments", multiple=True, metavar="A.B=VALUE", help="Any setting; run --show-settings lists them."
 )
 config_file = click.option(
     "--config", "config_file", type=PATH, help="A TOML file of settings, such as a run's config.toml."
@@ -83,6 +84,10 @@ data = _together(
 )
 budget = click.option("--budget", metavar="AMOUNT", help="The most to spend, such as 20min, 2h, 5PFLOP or 10models.")
 target = click.option("--target", metavar="SIZE", help="The model that you will train, such as 1B or 32x4096.")
+dry_run = _together(
+    click.option("--dry-run", is_flag=True, help="Print the plan, and train nothing."),
+    click.option("--show-settings", is_flag=True, help="A dry run that prints every setting too."),
+)
 problems = _together(
     data,
     target,
@@ -90,7 +95,7 @@ problems = _together(
     click.option("--baseline", metavar="NAME", help="The tokenizer that you use now: never pruned, always verified."),
     click.option("--preset", help="cpu, gpu or paper. By default, gpu where there is CUDA."),
     config_file,
-    click.option("--dry-run", is_flag=True, help="Print the plan, and train nothing."),
+    dry_run,
 )
 
 
@@ -125,12 +130,19 @@ def take_files(options: dict[str, Any]) -> dict[str, str | list[str]]:
     return {name: _one_or_all(paths) for name in DATA_FILES if (paths := options.pop(name))}
 
 
+def typed_arguments() -> list[str]:
+    """The running command's name and arguments; none outside a command."""
+    context = click.get_current_context(silent=True)
+    return context.meta.get(_ARGUMENTS, []) if context else []
+
+
 class RefusingRepeats(click.Group):
     """click would keep the last of `--task a --task b`, and say nothing."""
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        ctx.meta[_ARGUMENTS] = list(args)
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
             trial = click.Context(command, ctx, name, resilient_parsing=True, **command.context_settings)

@@ -5,29 +5,51 @@ from typing import TYPE_CHECKING
 import tomli_w
 
 from yoto_cli import terminal, words
+from yoto_cli.fitting import Screen
 from yoto_cli.tables import Table
+from yoto_core.wording import once_each
 
 if TYPE_CHECKING:
     from yoto_core.jobs.planning import Plan
 
+_MOST_ROWS = 13
 
-def show_plan(plan: "Plan", as_json: bool) -> None:
+
+def show_plan(plan: "Plan", as_json: bool, show_settings: bool) -> None:
+    from yoto_cli.provenance import model_in_words
+    from yoto_core.store.sharing import to_share
+
     if as_json:
         terminal.show_json(plan.to_dict())
         return
-    for line in (*tomli_w.dumps(plan.config.to_dict()).splitlines(), ""):
-        terminal.say(line)
+    if show_settings:
+        for line in (*tomli_w.dumps(plan.config.to_dict()).splitlines(), ""):
+            terminal.say_unbroken(line)
+    plan, screen = to_share(plan, plan.config), Screen()
+    sizes = ", ".join(f"{count:,} {name}" for name, count in plan.problems.items())
+    screen.say(f"A {plan.kind} of {len(plan.candidates)} candidates, ranked on {plan.metric}.", "bold")
+    screen.say(f"{plan.unit.capitalize()}: {sizes}.")
+    screen.say(f"Model: {model_in_words(plan.config)}.")
+    screen.say_all(_costs(plan))
     rows = [
         [name, f"{cost.vocabulary:,}", f"{cost.tokens_per_example:.1f}", words.flops(cost.flops_per_row)]
         for name, cost in plan.candidates.items()
     ]
-    terminal.show_table(Table(["candidate", "vocabulary", "tokens an example", "training a row"], rows, ("candidate",)))
-    sizes = ", ".join(f"{count:,} {name}" for name, count in plan.problems.items())
+    head = ["candidate", "vocabulary", "tokens an example", "training a row"]
+    more = f"And {len(rows) - _MOST_ROWS} more: --json has them all." if len(rows) > _MOST_ROWS else ""
+    screen.table(Table(head, rows[:_MOST_ROWS], ("candidate",), ("training a row", "vocabulary")), more)
+    screen.say("")
+    screen.say_all(once_each(plan.notes))
+    if screen.left_out:
+        terminal.say("--json has what did not fit here.")
+    if not show_settings:
+        terminal.say("For every setting: --show-settings")
+
+
+def _costs(plan: "Plan") -> list[str]:
     lines = [
-        f"{plan.unit.capitalize()}: {sizes}. Ranked on {plan.metric}.",
-        *plan.notes,
         f"Models have up to {plan.parameters:,} parameters and a vocabulary of {plan.vocabulary:,}. One alone costs "
-        f"{words.flops(plan.model_flops)} on average.",
+        f"{words.flops(plan.model_flops)} on average."
     ]
     about = f"about {words.flops(plan.training_flops)}"
     if plan.trials[0].alone:
@@ -40,5 +62,4 @@ def show_plan(plan: "Plan", as_json: bool) -> None:
     if plan.seconds is not None:
         sooner = ", or less if the verdict is settled sooner" if plan.least_flops < plan.most_flops else ""
         lines.append(f"Time on this machine: about {words.duration(plan.seconds)}{sooner}.")
-    for line in lines:
-        terminal.say(line)
+    return lines

@@ -1,9 +1,12 @@
 """Results as rows of plain text, for the terminal and the report to draw."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from yoto_cli import words
 from yoto_core.result import NATS, Entry, Result
+
+LEADERS = 10
 
 
 class Table(NamedTuple):
@@ -11,63 +14,79 @@ class Table(NamedTuple):
     rows: list[list[str]]
     # The columns that hold words; the rest hold figures.
     worded: tuple[str, ...] = ()
+    # Those that a narrow terminal leaves out, the first first.
+    optional: tuple[str, ...] = ()
 
 
-def _finalist_cells(entry: Entry, result: Result) -> dict[str, str]:
-    head = ["alone", "95% interval", "seeds", "best", "test"]
-    cells = [""] * len(head)
-    if alone := entry.alone:
-        test = words.number(alone.test_metrics.get(result.metric))
-        cells = [
-            words.number(alone.score),
-            words.interval(alone),
-            str(len(alone.seed_scores)),
-            words.chance(alone.chance_best),
-            test,
-        ]
-    elif forecast := entry.forecast:
-        cells[1], cells[3] = words.interval(forecast), words.chance(forecast.chance_best)
-    return dict(zip(head, cells)) | {"screen": words.number(entry.score) if entry.name in result.screen_order else ""}
+def table_of(rows: Sequence[dict[str, str]], worded: tuple[str, ...], optional: tuple[str, ...] = ()) -> Table:
+    """From rows with the same keys. A column that would be empty is left out."""
+    head = [title for title in rows[0] if any(row[title] for row in rows)]
+    return Table(head, [[row[title] for title in head] for row in rows], worded, optional)
 
 
-def _plain_cells(entry: Entry, result: Result) -> dict[str, str]:
-    row = {result.metric_label: words.number(entry.score), "95% interval": words.interval(entry)}
-    if any(each.alone for each in result.ranking):
-        row["best"] = words.chance(entry.alone.chance_best) if entry.alone else ""
-    elif any(NATS in each.metrics for each in result.ranking):
-        row["nats"] = words.number(entry.metrics.get(NATS))
-    if any(each.test_metrics for each in result.ranking):
-        row["test"] = words.number((entry.test_metrics or {}).get(result.metric))
-    return row | ({"wins": f"{entry.wins}/{len(result.seeds)}"} if len(result.seeds) > 1 else {})
+def leaders(result: Result, most: int = LEADERS) -> list[Entry]:
+    """The first few, and the baseline and the recommendation wherever they stand."""
+    wanted = {*result.order[:most], result.baseline, result.recommended}
+    return [entry for entry in result.ranking if entry.name in wanted]
 
 
-def by_group(result: Result) -> Table | None:
+def _figure(value: float | None) -> str:
+    return "" if value is None else words.number(value)
+
+
+def _cells(entry: Entry, result: Result) -> dict[str, str]:
+    estimate = result.estimate(entry)
+    own = None if entry.forecast else result.measured(entry)
+    row = {
+        "#": str(result.order.index(entry.name) + 1),
+        "candidate": entry.name,
+        "score": words.score(estimate),
+        "95% interval": "" if estimate.score is None else words.interval(estimate),
+        "seeds": str(len(entry.alone.seed_scores)) if entry.alone else "",
+        "best": "" if estimate.chance_best is None else words.chance(estimate.chance_best),
+        "nats": _figure(entry.metrics.get(NATS)) if estimate.evidence == "screen" else "",
+        "test": _figure((own.test_metrics or {}).get(result.metric)) if own else "",
+        "wins": f"{entry.wins}/{len(result.seeds)}" if len(result.seeds) > 1 and not result.finals else "",
+        "untrained": _figure(entry.untrained_score),
+        "tokens": "",
+        "bytes/token": f"{entry.text.overall.bytes_per_token:.2f}" if entry.text else "",
+    }
+    if entry.score is not None and not entry.text:
+        row["tokens"] = f"{(entry.deployment or entry).tokens_per_example:.1f}"
+    return row | {"fate": words.fate(entry, result)}
+
+
+def ranking(result: Result, entries: Sequence[Entry]) -> Table:
+    optional = ("wins", "nats", "test", "tokens", "best", "bytes/token", "untrained", "seeds")
+    return table_of([_cells(entry, result) for entry in entries], ("candidate", "fate"), optional)
+
+
+def ranking_legend(result: Result) -> str:
+    better = "higher" if result.higher_is_better else "lower"
+    evidence = {result.estimate(entry).evidence for entry in result.ranking}
+    legend = f"Scores are {result.metric_label}; {better} is better."
+    if result.trivial_score is not None:
+        legend += f" A guess with no model gets {words.number(result.trivial_score)}."
+    if "forecast" in evidence:
+        legend += " A ≈ marks a forecast: no model of that candidate was trained to the end."
+    if "screen" in evidence:
+        legend += " Those with no seeds are" if "alone" in evidence else " They are"
+        legend += " from the screen, whose model all candidates share."
+    if "quick screen" in evidence:
+        legend += " The quick screen orders those with none, and is too short to score them."
+    return legend
+
+
+def by_group(result: Result, entries: Sequence[Entry]) -> Table | None:
     """A finalist's scores are those of its own models."""
-    scores = {entry.name: (entry.alone or entry).groups for entry in result.ranking}
-    groups = list(dict.fromkeys(group for own in scores.values() for group in own))
-    source = [["model"], *(["alone" if entry.alone else "screen"] for entry in result.ranking)]
-    rows = [
-        ["candidate", *groups],
-        *([name, *(words.number(own.get(each)) for each in groups)] for name, own in scores.items()),
-    ]
-    if result.finals:
-        rows = [row + extra for row, extra in zip(rows, source)]
-    head, *rows = rows
-    return Table(head, rows, ("candidate", "model")) if groups else None
-
-
-def ranking(result: Result) -> Table:
-    def cells(place: int, entry: Entry) -> dict[str, str]:
-        row = {"#": str(place), "candidate": entry.name + (" (baseline)" if entry.name == result.baseline else "")}
-        row |= (_finalist_cells if result.finals else _plain_cells)(entry, result)
-        if any(each.untrained_score is not None for each in result.ranking):
-            row["untrained"] = words.number(entry.untrained_score)
-        if any("bytes_per_token" in each.metrics for each in result.ranking):
-            row["bytes/token"] = f"{entry.metrics.get('bytes_per_token', 0):.2f}"
-            row["kFLOP/byte"] = f"{entry.metrics.get('flops_per_byte', 0) / 1000:,.0f}"
-        else:
-            row["tokens"] = f"{entry.tokens_per_example:.1f}"
-        return row | {"fate": words.fate(entry, result)}
-
-    rows = [cells(place, entry) for place, entry in enumerate(result.ranking, 1)]
-    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "fate"))
+    scored = [(entry, own.groups) for entry in entries if (own := result.measured(entry))]
+    groups = list(dict.fromkeys(group for _, scores in scored for group in scores))
+    if not groups:
+        return None
+    head = ["candidate", *groups]
+    rows = [[entry.name, *(words.number(scores.get(each)) for each in groups)] for entry, scores in scored]
+    if result.finals and not all(entry.alone for entry, _ in scored):
+        head.append("model")
+        for row, (entry, _) in zip(rows, scored):
+            row.append("alone" if entry.alone else "screen")
+    return Table(head, rows, ("candidate", "model"))

@@ -10,11 +10,12 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from yoto_cli import tables, text_tables, trends, words
-from yoto_core.result import Result
+from yoto_cli import tables, words
 
 # Wide enough that a file or a pipe never gets a wrapped cell.
 _PIPE_WIDTH = 400
+# What is laid out for a file or a pipe fits a terminal of this width.
+_USUAL_WIDTH = 80
 
 
 class _Console(Console):
@@ -44,7 +45,19 @@ def say(text: str, style: str = "", stderr: bool = False) -> None:
     out.print(Text(words.printable(text), style), soft_wrap=not out.file.isatty())
 
 
-def drawn(table: tables.Table) -> rich.table.Table:
+def say_unbroken(text: str, style: str = "") -> None:
+    console().print(Text(words.printable(text), style), soft_wrap=True)
+
+
+def width() -> int:
+    return console().width if sys.stdout.isatty() else _USUAL_WIDTH
+
+
+def height_of(text: str) -> int:
+    return len(Text(words.printable(text)).wrap(console(), width()))
+
+
+def _drawn(table: tables.Table) -> rich.table.Table:
     grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in table.head:
         grid.add_column(
@@ -56,24 +69,9 @@ def drawn(table: tables.Table) -> rich.table.Table:
 
 
 def show_table(table: tables.Table) -> None:
-    console().print(drawn(table))
+    console().print(_drawn(table))
     console().line()
 
 
 def show_json(data: Any) -> None:
     console().out(json.dumps(data, indent=1))
-
-
-def show_result(result: Result, as_json: bool) -> None:
-    if as_json:
-        show_json(result.to_dict())
-        return
-    show_table(tables.ranking(result))
-    if groups := tables.by_group(result):
-        show_table(groups)
-    for table in (*text_tables.for_terminal(result), trends.table(result)):
-        if table:
-            show_table(table)
-    say(words.headline(result) + ".", "bold")
-    for line in (*trends.lines(result), *words.explanations(result), *text_tables.captions(result), words.cost(result)):
-        say(line)

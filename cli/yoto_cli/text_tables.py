@@ -1,42 +1,47 @@
 """What a result on a corpus says beside its ranking, as rows of plain text."""
 
+from collections.abc import Sequence
+
 from yoto_cli import words
 from yoto_cli.counts import count
-from yoto_cli.tables import Table
+from yoto_cli.tables import Table, table_of
 from yoto_core.result import Entry, Result, TextFigures
 
 _CANDIDATES_WITH_SAMPLES = 4
 _GROUPS_WITH_SAMPLES = 12
 
 
-def _described(result: Result) -> list[tuple[Entry, TextFigures]]:
-    return [(entry, entry.text) for entry in result.ranking if entry.text]
+def _described(entries: Sequence[Entry]) -> list[tuple[Entry, TextFigures]]:
+    return [(entry, entry.text) for entry in entries if entry.text]
 
 
-def overview(result: Result) -> Table | None:
+def overview(entries: Sequence[Entry]) -> Table | None:
     def cells(entry: Entry, text: TextFigures) -> dict[str, str]:
         row = {"candidate": entry.name, "vocabulary": f"{text.vocabulary:,}", "used": f"{text.used:.0%}"}
+        row["bytes/token"] = f"{text.overall.bytes_per_token:.2f}"
         row["tokens/word"] = f"{text.overall.tokens_per_word:.2f}"
+        row["kFLOP/byte"] = f"{entry.metrics.get('flops_per_byte', 0) / 1000:,.0f}"
         if text.worst_to_best is not None:
-            row["dearest group"] = min(text.groups, key=lambda group: text.groups[group].bytes_per_token)
-            row["against cheapest"] = f"{text.worst_to_best:.2f}×"
+            row["worst group"] = min(text.groups, key=lambda group: text.groups[group].bytes_per_token)
+            row["against best"] = f"{text.worst_to_best:.2f}×"
         return row
 
-    rows = [cells(*each) for each in _described(result)]
-    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "dearest group")) if rows else None
+    rows = [cells(*each) for each in _described(entries)]
+    optional = ("against best", "worst group", "used", "tokens/word")
+    return table_of(rows, ("candidate", "worst group"), optional) if rows else None
 
 
 def overview_caption(result: Result) -> str:
-    if not (described := _described(result)):
+    if not (described := _described(result.ranking)):
         return ""
     text = described[0][1]
-    groups = " The dearest group takes the most tokens a byte." * bool(text.worst_to_best)
+    groups = " The worst group takes the most tokens a byte, and the best the fewest." if text.worst_to_best else ""
     return f"Used: the share of the vocabulary that occurs in {text.used_in_bytes:,} bytes of training text.{groups}"
 
 
 def by_group(result: Result, figure: str) -> Table | None:
     """`figure` is a field of `Compression`."""
-    described = _described(result)
+    described = _described(result.ranking)
     if not described or not (groups := list(described[0][1].groups)):
         return None
     rows = [
@@ -46,38 +51,52 @@ def by_group(result: Result, figure: str) -> Table | None:
     return Table([title, *groups], rows, (title,))
 
 
-def at_target(result: Result) -> Table | None:
-    costs = [(entry, text.at_target) for entry, text in _described(result) if text.at_target]
-    points = [(cost.training_flops_per_byte, entry.score or 0.0) for entry, cost in costs]
-    rows = [
-        [
-            entry.name,
-            words.flops(cost.training_flops_per_byte),
-            words.flops(cost.inference_flops_per_byte),
-            count(cost.embedding_parameters),
-            f"{cost.context_bytes:,.0f}",
-            "" if any(other != own and other[0] <= own[0] and other[1] <= own[1] for other in points) else "yes",
-        ]
-        for (entry, cost), own in zip(costs, points)
-    ]
+def _frontier(result: Result) -> set[str]:
+    """Those that no other beats on both the cost at the target and the score."""
+    points = {
+        entry.name: (text.at_target.training_flops_per_byte, score)
+        for entry, text in _described(result.ranking)
+        if text.at_target and (score := result.estimate(entry).score) is not None
+    }
+
+    def is_beaten(own: tuple[float, float]) -> bool:
+        return any(other != own and other[0] <= own[0] and other[1] <= own[1] for other in points.values())
+
+    return {name for name, own in points.items() if not is_beaten(own)}
+
+
+def at_target(result: Result, entries: Sequence[Entry]) -> Table | None:
+    frontier, rows = _frontier(result), []
+    for entry, text in _described(entries):
+        if cost := text.at_target:
+            on_frontier = "by forecast" if entry.forecast else "yes"
+            rows.append(
+                [
+                    entry.name,
+                    words.flops(cost.training_flops_per_byte),
+                    words.flops(cost.inference_flops_per_byte),
+                    count(cost.embedding_parameters),
+                    f"{cost.context_bytes:,.0f}",
+                    on_frontier if entry.name in frontier else "",
+                ]
+            )
     title = f"at {str(result.target).partition(' (')[0]}"
     head = [title, "training/byte", "inference/byte", "embeddings", "bytes/context", "frontier"]
-    return Table(head, rows, (title, "frontier")) if rows else None
+    return Table(head, rows, (title, "frontier"), ("bytes/context", "inference/byte")) if rows else None
 
 
 def target_caption(result: Result) -> str:
     trained = "largest" if result.trends else "small"
     # A pretrained model has one size, and a verification at several has the answer beside it.
     can_grow = not result.trends and all(entry.untrained_score is None for entry in result.ranking)
-    advice = " In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
-    return (
-        f"Costs at {result.target}. The frontier sets them against the scores of the {trained} model that was trained."
-        + advice * can_grow
-    )
+    caption = f"Costs at {result.target}. The frontier sets them against the scores of the {trained} model trained."
+    if can_grow:
+        caption += " In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
+    return caption
 
 
 def samples(result: Result) -> Table | None:
-    described = _described(result)[:_CANDIDATES_WITH_SAMPLES]
+    described = _described(result.ranking)[:_CANDIDATES_WITH_SAMPLES]
     if not described:
         return None
     groups = list(described[0][1].samples)[:_GROUPS_WITH_SAMPLES]
@@ -86,7 +105,7 @@ def samples(result: Result) -> Table | None:
         for group in groups
         for entry, text in described
     ]
-    head = ["group"] * any(groups) + ["candidate", "tokens"]
+    head = ["group", "candidate", "tokens"] if any(groups) else ["candidate", "tokens"]
     return Table(head, rows, tuple(head))
 
 
@@ -94,16 +113,8 @@ def sections(result: Result) -> list[tuple[str, str, Table | None]]:
     """For the report: each table with its title and caption."""
     words_caption = "A word is what stands between spaces, or one Chinese or Japanese character."
     return [
-        ("Compression", overview_caption(result), overview(result)),
+        ("Compression", overview_caption(result), overview(result.ranking)),
         ("", "More bytes a token is cheaper.", by_group(result, "bytes_per_token")),
         ("", words_caption, by_group(result, "tokens_per_word")),
-        ("At your size", target_caption(result), at_target(result)),
+        ("At your size", target_caption(result), at_target(result, result.ranking)),
     ]
-
-
-def for_terminal(result: Result) -> list[Table | None]:
-    return [table for _, _, table in sections(result)]
-
-
-def captions(result: Result) -> list[str]:
-    return list(filter(None, [overview_caption(result), result.target and target_caption(result)]))

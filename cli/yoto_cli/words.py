@@ -1,6 +1,6 @@
 """How figures are said, in the terminal and in the report alike. The words for a verdict are the core's."""
 
-from yoto_core.result import Alone, Entry, Forecast, Result
+from yoto_core.result import Entry, Estimate, Result
 from yoto_core.wording import chance as chance
 from yoto_core.wording import explanations as explanations
 from yoto_core.wording import headline as headline
@@ -30,32 +30,43 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} seconds"
 
 
-def interval(scored: Entry | Alone | Forecast) -> str:
-    return "–" if scored.score is None else f"{number(scored.low)} to {number(scored.high)}"
+def score(estimate: Estimate) -> str:
+    if estimate.score is None:
+        return ""
+    return f"≈{number(estimate.score)}" if estimate.evidence == "forecast" else number(estimate.score)
 
 
-def fate(entry: Entry, result: Result) -> str:
+def interval(estimate: Estimate) -> str:
+    return f"{number(estimate.low)} to {number(estimate.high)}"
+
+
+def _standing(entry: Entry, result: Result) -> str:
     if entry.score is None:
-        return entry.reason or "failed"
+        return "failed"
+    if entry.name == result.winner and (result.verdict != "shortlist" or entry.alone):
+        return "winner"
+    if entry.name == result.recommended != result.winner:
+        return "recommended"
     if entry.name == result.winner or entry.name in result.tied_with:
-        if result.verdict == "shortlist":
-            return "shortlist"
-        return "winner" if entry.name == result.winner else "tied"
-    if entry.forecast and entry.forecast.trained:
-        return f"stopped at {entry.forecast.trained:.0%}"
+        return "shortlist" if result.verdict == "shortlist" else "tied"
+    if entry.forecast:
+        return f"stopped at {entry.forecast.trained:.0%}" if entry.forecast.trained else "not started"
     if entry.alone or not entry.reason:
         return ""
     return entry.reason if len(result.seeds) > 1 else f"cut at {entry.pruned_at:,}"
 
 
+def fate(entry: Entry, result: Result) -> str:
+    marks = [_standing(entry, result), "baseline" if entry.name == result.baseline else ""]
+    return ", ".join(filter(None, marks))
+
+
 def cost(result: Result) -> str:
-    total, scope = result.total_flops, " over all seeds" if len(result.seeds) > 1 else ""
+    scope = "over all seeds" if len(result.seeds) > 1 else "in all"
     if result.kind == "verify":
-        scope = " with the run that it verifies"
+        scope = "with the run that it verifies"
     elif result.finals:
-        stopped = sum(trial.stop_at is not None for trial in result.trials)
-        scope = f" of the screen and {result.finals} models alone" + (f", {stopped} stopped early" if stopped else "")
-    return (
-        f"Cost{scope}: training {flops(total.training)}, evaluation {flops(total.evaluation)}, optimizer "
-        f"{flops(total.optimizer)}."
-    )
+        scope = f"for the screen and {result.finals} {'model' if result.finals == 1 else 'models'} alone"
+        if stopped := sum(trial.stop_at is not None for trial in result.trials):
+            scope += f", {stopped} stopped early"
+    return f"{flops(result.total_flops.total)} {scope}"

@@ -4,6 +4,22 @@ import click
 
 import yoto_core
 from yoto_cli import comparing, launching, options, terminal
+from yoto_cli.fitting import Screen
+from yoto_cli.tables import LEADERS
+from yoto_core.store.local_paths import without_local_paths
+
+
+def _show(comparison: "yoto_core.Comparison") -> None:
+    names = [*comparison.run.order, *comparison.sweep.order, comparison.run_model, comparison.sweep_model]
+    comparison, screen = without_local_paths(comparison, names), Screen()
+    screen.say(f"{comparing.headline(comparison)}.", "bold")
+    screen.say_all(comparing.findings(comparison))
+    both = comparing.side_by_side(comparison)
+    for table in (both._replace(rows=both.rows[:LEADERS]), comparing.costs(comparison)):
+        screen.table(table)
+    screen.table(comparing.correlations(comparison))
+    if screen.left_out or len(both.rows) > LEADERS:
+        terminal.say("The report has the rest.")
 
 
 @click.command("compare")
@@ -20,10 +36,5 @@ def command(run: Path, sweep: Path, out: Path | None, as_json: bool) -> None:
     if as_json:
         terminal.show_json(comparison.to_dict())
     else:
-        for make in (comparing.side_by_side, comparing.correlations, comparing.costs):
-            if table := make(comparison):
-                terminal.show_table(table)
-        terminal.say(comparing.headline(comparison) + ".", "bold")
-        for line in comparing.findings(comparison):
-            terminal.say(line)
+        _show(comparison)
     terminal.say(f"Report: {write_report(folder)}", stderr=True)

@@ -41,8 +41,11 @@ def command(
     special_token: tuple[str, ...],
 ) -> None:
     """Write the winner's tokenizer and model for transformers."""
+    from yoto_cli.recommending import mention_the_recommendation
+
     name = to or yoto_core.TrainedModel.exporter_for(run, tokenizer)
     given = {"refit": refit, "data": list(map(str, data)), "special_tokens": list(special_token)}
     exporter = yoto_core.create("exporter", name, {name: {key: value for key, value in given.items() if value}})
     for line in exporter.export(run, folder, tokenizer):
         terminal.say(line)
+    mention_the_recommendation(run, tokenizer)

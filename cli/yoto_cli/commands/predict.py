@@ -5,6 +5,7 @@ import click
 import yoto_core
 from yoto_cli import options, terminal
 from yoto_cli.words import printable
+from yoto_core.store.local_paths import without_local_paths
 
 
 # A prompt may start with a minus sign.
@@ -14,9 +15,12 @@ from yoto_cli.words import printable
 @click.option("--tokenizer", metavar="NAME", help="A candidate other than the winner.")
 def command(run: Path, prompts: tuple[str, ...], tokenizer: str | None) -> None:
     """Answer prompts with the winner, one answer a line. A ? means that the model wrote no answer."""
+    from yoto_cli.recommending import mention_the_recommendation
+
     trained = yoto_core.TrainedModel(run, tokenizer)
     answers = trained.predict(prompts, warn=False)
-    for doubt in trained.doubts(prompts):
+    mention_the_recommendation(run, tokenizer)
+    for doubt in without_local_paths(trained.doubts(prompts), [trained.name]):
         terminal.say(f"Note: {doubt}.", stderr=True)
     for answer in answers:
         click.echo("?" if answer is None else printable(answer))

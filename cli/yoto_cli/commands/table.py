@@ -8,6 +8,7 @@ from yoto_cli import options, terminal, words
 from yoto_cli.table_formats import FORMATS
 from yoto_core.errors import InputError
 from yoto_core.tabular import records
+from yoto_core.wording import why_recommended
 
 
 @click.command("table")
@@ -23,16 +24,18 @@ from yoto_core.tabular import records
 def command(folder: Path, format_: str, by: Literal["metric", "group", "design"]) -> None:
     """Print a finished job's results as CSV, Markdown or LaTeX."""
     from yoto_core.store.folder import Folder
+    from yoto_core.store.sharing import to_share
 
-    result = Folder(folder).result()
+    opened = Folder(folder)
+    result = to_share(opened.result(), opened.config)
     if by == "design":
-        from yoto_core.selection.effects import design_effects
+        from yoto_core.selection.effects import design_effects, why_no_effects
 
-        if not (rows := list(map(attrs.asdict, design_effects(folder)))):
-            why = "no two of its candidates differ in one trait alone" if result.winner else "it learned nothing"
-            raise InputError(f"{folder} shows no effect of a design choice: {why}")
+        if not (rows := list(map(attrs.asdict, to_share(design_effects(folder), opened.config)))):
+            raise InputError(f"{folder} shows no effect of a design choice: {why_no_effects(result)}")
     else:
         rows = records(result, by, details=format_ == "csv")
     terminal.console().out(FORMATS[format_](rows), end="")
     # A table alone would hide a tie.
-    terminal.say(words.headline(result) + ".", stderr=True)
+    for line in filter(None, [f"{words.headline(result)}.", why_recommended(result)]):
+        terminal.say(line, stderr=True)

@@ -6,6 +6,7 @@ from rich.text import Text
 import yoto_core
 from yoto_cli import options, terminal
 from yoto_cli.words import printable
+from yoto_core.store.local_paths import without_local_paths
 
 _TINTS = ("black on light_sky_blue1", "black on navajo_white1")
 
@@ -22,6 +23,7 @@ def command(text: str, tokenizers: tuple[str, ...], run: Path | None, as_json: b
     if as_json:
         terminal.show_json(shown)
         return
+    shown = without_local_paths(shown, shown)
     width = max(map(len, shown))
     for name, tokens in shown.items():
         pieces = (Text(printable(token).replace(" ", "␣"), _TINTS[at % 2]) for at, token in enumerate(tokens))

@@ -1,3 +1,4 @@
+import glob
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +7,18 @@ import click
 import yoto_core
 from yoto_cli import launching, options
 from yoto_cli.plans import show_plan
+
+
+def _as_stored(run: Path, names: tuple[str, ...]) -> list[str]:
+    """A glob stays, since it may also bring in candidates that the run lacked."""
+    from yoto_core.store.candidate_names import candidates_in
+    from yoto_core.store.folder import Folder
+
+    stored = []
+    for name in names:
+        found = [] if glob.has_magic(name) else candidates_in(Folder(run), name)
+        stored += found or [name]
+    return stored
 
 
 @click.command("verify")
@@ -23,7 +36,7 @@ from yoto_cli.plans import show_plan
 @options.target
 @options.training
 @options.moved_data
-@click.option("--dry-run", is_flag=True, help="Print the plan, and train nothing.")
+@options.dry_run
 def command(
     run: Path,
     out: Path | None,
@@ -31,13 +44,15 @@ def command(
     jobs: int | None,
     as_json: bool,
     dry_run: bool,
+    show_settings: bool,
     **given: Any,
 ) -> None:
     """Train a run's leaders, and its baseline, each alone."""
+    given["tokenizers"] = _as_stored(run, given["tokenizers"])
     chosen = {"files": options.take_files(given), **{key: given.pop(key) for key in ("top", "tokenizers", "models")}}
     settings = options.settings_from(given, assignments, "train.alone_steps")
-    if dry_run:
-        show_plan(yoto_core.plan_verify(run, settings, **chosen), as_json)
+    if dry_run or show_settings:
+        show_plan(yoto_core.plan_verify(run, settings, **chosen), as_json, show_settings)
         return
     folder = out or launching.fresh_folder("verify")
     launching.attend(

@@ -10,26 +10,31 @@ from yoto_core.selection.comparison import Comparison
 
 def comparison_page(comparison: Comparison) -> tuple[dict[str, Any], list[Section]]:
     top = {
-        "context": f"Comparison of a run with a sweep · {comparison.run.metric_label}",
+        "provenance": {
+            "Run": comparison.run_model,
+            "Sweep": comparison.sweep_model,
+            "Metric": comparison.run.metric_label,
+        },
         "headline": comparing.headline(comparison),
         "lines": comparing.findings(comparison),
     }
-    maps = standings.heat_maps({"joint run": comparison.run, "trained alone": comparison.sweep})
+    maps = standings.heat_maps({"the run": comparison.run, "the sweep": comparison.sweep})
     return top, [
         Section(
             "Rank against rank",
-            "On the dashed line, the two agree. Hollow: the score dates from a cut.",
+            "On the dashed line, the two agree. Hollow: the run placed it by a forecast, or cut it.",
             standings.rank_against_rank(comparison),
             "rank-against-rank",
         ),
         Section(
             "",
-            "A score in the shared model is for ranking: it is not the score that a model alone would reach.",
+            "A score in the screen is for ranking, and not what a model alone would reach. A ≈ marks a forecast.",
             comparing.side_by_side(comparison),
         ),
         Section(
             "Correlations",
-            "Rank correlations of the ranking metric use each ranking's order. All others use the screen's scores.",
+            "Rank correlations of the ranking metric use each ranking's order. All others use the scores of "
+            "the screen, or after a quick screen those of the finalists.",
             comparing.correlations(comparison),
         ),
         Section(
@@ -39,7 +44,8 @@ def comparison_page(comparison: Comparison) -> tuple[dict[str, Any], list[Sectio
         ),
         Section(
             "Chunking by format",
-            f"{comparison.run.metric_label.capitalize()}. Darker is better. † marks a score that dates from a cut.",
+            f"{comparison.run.metric_label.capitalize()}. "
+            + standings.heat_map_caption([comparison.run, comparison.sweep]),
             maps,
             "heat-map",
         ),

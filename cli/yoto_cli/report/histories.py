@@ -12,7 +12,7 @@ from yoto_core.events import Evaluated, Event, Pruned, Trained
 from yoto_core.result import Result
 
 
-def learning_curves(result: Result, events: Iterable[Event]) -> Figure:
+def learning_curves(result: Result, events: Iterable[Event]) -> Figure | None:
     scores: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     cuts = []
     for event in events:
@@ -22,22 +22,25 @@ def learning_curves(result: Result, events: Iterable[Event]) -> Figure:
         elif isinstance(event, Pruned):
             cuts.append(event)
     curves = {name: {step: fmean(own) for step, own in scores[name].items()} for name in result.order if name in scores}
-    figure, axes = style.new_axes(3.4)
+    if not curves:
+        return None
+    places = {name: place for place, name in enumerate(curves)}
+    figure, axes = style.new_axes(2.8)
     handles = [
         axes.plot(
             list(curve),
             list(curve.values()),
-            color=style.colour(result.order.index(name)),
+            color=style.colour(places[name]),
             linewidth=1.4,
             marker=".",
             markersize=3,
-            zorder=2 - result.order.index(name) / 1e4,
+            zorder=2 - places[name] / 1e4,
         )[0]
         for name, curve in curves.items()
     ]
     for cut in cuts:
         if cut.step in curves.get(cut.candidate, ()):
-            colour = style.colour(result.order.index(cut.candidate))
+            colour = style.colour(places[cut.candidate])
             axes.plot(
                 cut.step,
                 curves[cut.candidate][cut.step],
@@ -61,7 +64,7 @@ def shares(result: Result, events: Iterable[Event]) -> Figure:
     trained = [event for event in events if isinstance(event, Trained)]
     steps = [0, *(event.step for event in trained)]
     layers = [[100 * event.shares.get(name, 0.0) for event in (trained[0], *trained)] for name in result.order]
-    figure, axes = style.new_axes(3.0)
+    figure, axes = style.new_axes(2.4)
     colours = [style.colour(place) for place in range(len(layers))]
     handles = axes.stackplot(
         steps, np.array(layers[::-1]), colors=colours[::-1], step="pre", edgecolor="white", linewidth=0.2

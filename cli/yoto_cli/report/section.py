@@ -4,13 +4,30 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from yoto_cli.tables import Table
+from yoto_cli.tables import LEADERS, Table
+
+
+class Named(NamedTuple):
+    """A candidate, what its name means, and a sample in its tokens."""
+
+    name: str
+    meaning: str
+    tokens: list[str]
 
 
 class Section(NamedTuple):
-    """A table, or a figure whose files are named `stem`."""
+    """A table, a figure whose files are named `stem`, sentences, or names with their meanings."""
 
     title: str
     caption: str
-    content: Table | Figure | None
+    content: Table | Figure | list[str] | list[Named] | None
     stem: str = ""
+    # What a click opens, where `content` is only its leading rows.
+    whole: Table | None = None
+
+    def folded(self) -> "Section":
+        """With only the first rows of a long table in view."""
+        table = self.content
+        if not isinstance(table, Table) or self.whole or len(table.rows) <= 1.5 * LEADERS:
+            return self
+        return self._replace(content=table._replace(rows=table.rows[:LEADERS]), whole=table)

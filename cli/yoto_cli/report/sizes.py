@@ -1,14 +1,26 @@
 """The figure of gaps against the size of the model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from yoto_cli.counts import count
 from yoto_cli.report import style
-from yoto_core.result import Result
+from yoto_core.result import Gap, Result
 
 CAPTION = "With 95% intervals. Below the line, the other candidate is ahead. Hollow and dashed: a forecast."
+
+
+def _places(gaps: Sequence[Gap]) -> list[float]:
+    """On the axis of parameters. Sizes that are equal, or nearly, are moved apart so that each has its own tick."""
+    parameters = [gap.parameters for gap in gaps]
+    least_ratio = max(1.5, (max(parameters) / min(parameters)) ** (1 / 7))
+    places = [0.0] * len(gaps)
+    last = 0.0
+    for at in sorted(range(len(gaps)), key=parameters.__getitem__):
+        last = places[at] = max(parameters[at], last * least_ratio)
+    return places
 
 
 def gaps_against_size(result: Result) -> Figure | None:
@@ -17,16 +29,17 @@ def gaps_against_size(result: Result) -> Figure | None:
     figure, axes = style.new_axes(3.2)
     axes.axhline(0, color=style.MUTED, linewidth=0.8)
     handles: list[Any] = []
-    ticks: dict[int, str] = {}
+    ticks: dict[float, str] = {}
     for place, trend in enumerate(result.trends):
         # Side by side, so that no interval hides another.
         colour, shift = style.colour(place), 1.04 ** (place - (len(result.trends) - 1) / 2)
         gaps = [*trend.gaps, *filter(None, [trend.forecast])]
-        sizes, leads, measured = [gap.parameters * shift for gap in gaps], [gap.lead for gap in gaps], len(trend.gaps)
+        sizes = [shift * size for size in _places(gaps)]
+        leads, measured = [gap.lead for gap in gaps], len(trend.gaps)
         axes.vlines(sizes, [gap.low for gap in gaps], [gap.high for gap in gaps], color=colour, linewidth=1)
         axes.plot(sizes[measured - 1 :], leads[measured - 1 :], "o--", color=colour, markerfacecolor="white")
         handles += axes.plot(sizes[:measured], leads[:measured], "o-", color=colour)
-        ticks |= {gap.parameters: f"{style.label(gap.model)}\n{count(gap.parameters)}" for gap in gaps}
+        ticks |= {at: f"{style.label(gap.model)}\n{count(gap.parameters)}" for at, gap in zip(_places(gaps), gaps)}
     axes.set(xscale="log", xlabel="model, and its parameters without embeddings")
     axes.set(ylabel=f"lead of {style.label(result.trends[0].leader)}\nin {style.label(result.metric_label)}")
     axes.set_xticks(list(ticks), list(ticks.values()))

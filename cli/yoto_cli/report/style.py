@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,20 +22,32 @@ RC: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "yoto",
 }
-INK, ACCENT, MUTED = "#1f2933", "#1f6fb2", "#9aa5b1"
-WIDTH = 7.0
-MOST_NAMED = 14
-_LONGEST_LABEL = 36
-_PALETTE = [colormaps["tab20"](index) for index in (0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9)]
+INK, ACCENT, MUTED, FAINT = "#1f2933", "#1f6fb2", "#9aa5b1", "#e6e9ed"
+# In inches. Any wider, and a phone would shrink the text past reading.
+WIDTH = 5.4
+MOST_NAMED = 8
+_LABEL_LINE, _LEGEND_LINE = 32, 70
+_LINE_HEIGHT = 0.155
+_PALETTE = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 9)]
 
 
-def label(name: str) -> str:
-    text = printable(name)
-    return text if len(text) <= _LONGEST_LABEL else "…" + text[1 - _LONGEST_LABEL :]
+def label(name: str, longest: int = _LABEL_LINE) -> str:
+    """The whole name. A long one goes on several lines, parted between its words where it has any."""
+    lines = [""]
+    for word in re.findall(rf"[^-+/: ]{{1,{longest}}}[-+/: ]?|[-+/: ]", printable(name)):
+        if lines[-1] and len(lines[-1] + word) > longest:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(lines)
 
 
-def new_axes(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(width, height))
+def height_of_rows(labels: Sequence[str]) -> float:
+    """Of an axis with a row for each label."""
+    return len(labels) * (0.06 + _LINE_HEIGHT * max(each.count("\n") + 1 for each in labels))
+
+
+def new_axes(height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(WIDTH, height))
     return figure, figure.add_subplot()
 
 
@@ -43,17 +56,17 @@ def colour(place: int) -> Any:
 
 
 def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
-    """In the ranking's order. Past a number that colours can tell apart, the rest are grey."""
-    labels = list(map(label, names[:MOST_NAMED]))
+    """Below the axes, in the ranking's order. Past a number that colours can tell apart, the rest are grey."""
+    labels = [label(name, _LEGEND_LINE) for name in names[:MOST_NAMED]]
     if len(names) > MOST_NAMED:
-        labels.append(f"{len(names) - MOST_NAMED} others")
+        labels.append(f"{len(names) - MOST_NAMED} more")
+    columns = min(3, max(1, _LEGEND_LINE // (max(map(len, labels)) + 5)))
+    lines = sum(each.count("\n") + 1 for each in labels)
+    figure.set_figheight(figure.get_figheight() + _LINE_HEIGHT * (1 + lines / columns))
     # A label that starts with _ would be left out.
+    labels = [f" {each}" for each in labels]
     figure.legend(
-        handles[: len(labels)],
-        [f" {each}" for each in labels],
-        loc="outside right upper",
-        fontsize=8,
-        handletextpad=0.3,
+        handles[: len(labels)], labels, loc="outside lower center", ncols=columns, fontsize=8.5, handletextpad=0.3
     )
 
 

@@ -1,0 +1,46 @@
+"""The three lines that open a result: what to use, how sure that is, and the next command."""
+
+import shlex
+from typing import NamedTuple
+
+from yoto_core.config.schema import Config
+from yoto_core.result import Result
+from yoto_core.wording import certainty, is_settled, what_to_use
+
+_MORE_STEPS = 4
+
+
+class Answer(NamedTuple):
+    use: str
+    certainty: str
+    command: str
+
+
+def answer_for(result: Result, config: Config, folder: str) -> Answer:
+    return Answer(what_to_use(result), certainty(result), shlex.join(["yoto", *_next_call(result, config, folder)]))
+
+
+def _naming(names: list[str], config: Config) -> list[str]:
+    return [part for name in names for part in ("--tokenizer", name.removeprefix(f"{config.model.backbone}+"))]
+
+
+def _train_longer(result: Result, config: Config, folder: str) -> list[str]:
+    steps = str(_MORE_STEPS * (config.train.alone_steps if result.finals else result.steps))
+    if result.kind == "verify":
+        return ["verify", folder, "--steps", steps, *_naming(result.order, config)]
+    length = ["--set", f"train.alone_steps={steps}"] if result.finals else ["--steps", steps]
+    return [result.kind, "--config", f"{folder}/config.toml", *length]
+
+
+def _next_call(result: Result, config: Config, folder: str) -> list[str]:
+    if result.winner is None:
+        return _train_longer(result, config, folder)
+    if len(result.ranking) > 1 and not is_settled(result):
+        if not result.stages:
+            return ["verify", folder, "--seeds", str(max(3, 2 * len(result.seeds)))]
+        return ["extend", folder, *(["--budget", f"{result.outlook.models}models"] if result.outlook else [])]
+    name = result.recommended or result.winner
+    if result[name].model_folder is None:
+        # A sweep keeps no model.
+        return ["verify", folder, *_naming([name], config)]
+    return ["export", folder, "exported", *([] if name == result.winner else _naming([name], config))]

@@ -1,0 +1,67 @@
+"""Which design choices mattered, in rows and in words."""
+
+from collections.abc import Sequence
+
+from yoto_cli import words
+from yoto_cli.tables import Table
+from yoto_core.result import Result
+from yoto_core.selection.effects import Effect, why_no_effects
+
+_TRAITS = {"chunk": "chunk size", "length": "padding or length", "size": "vocabulary"}
+_MOST_SAID = 3
+
+
+def _choice(effect: Effect) -> str:
+    if effect.trait == "size" and effect.choice.replace(".", "").isdigit() and effect.against != "none":
+        # This trait is the logarithm of a vocabulary.
+        return " against ".join(f"{2 ** float(each):,.0f}" for each in (effect.choice, effect.against))
+    return f"{effect.choice} against {effect.against}"
+
+
+def _signed(change: float) -> str:
+    return f"+{words.number(change)}" if change > 0 else words.number(change)
+
+
+def table(effects: Sequence[Effect]) -> Table | None:
+    rows = [
+        [
+            _TRAITS.get(each.trait, each.trait),
+            _choice(each),
+            str(each.pairs),
+            _signed(each.change),
+            "too few pairs" if each.low is None else f"{words.number(each.low)} to {words.number(each.high)}",
+            each.finding,
+        ]
+        for each in effects
+    ]
+    head = ["trait", "choice", "pairs", "change", "95% interval", "finding"]
+    return Table(head, rows, ("trait", "choice", "finding")) if rows else None
+
+
+def caption(result: Result) -> str:
+    text = (
+        f"The mean change in {result.metric_label} within pairs of candidates that differ in this one trait. The "
+        "interval is wide if the pairs disagree, and about one row in twenty shows an effect by chance."
+    )
+    if result.has_quick_screen:
+        return (
+            f"{text} Only models trained alone to the end count, since a quick screen is too short to show an effect. "
+            "The search finishes mostly good candidates, so harmful choices are missed: a sweep measures them all."
+        )
+    if result.kind == "run":
+        return (
+            f"{text} These are the screen's scores, at each pair's last evaluation together. Its candidates share a "
+            "model and get unequal rows, so confirm an effect with a sweep."
+        )
+    return text
+
+
+def sentence(result: Result, effects: Sequence[Effect]) -> str:
+    clear = sorted((each for each in effects if each.finding != "unclear"), key=lambda each: -abs(each.change))
+    if clear:
+        said = [f"{_TRAITS.get(each.trait, each.trait)} {_choice(each)} {_signed(each.change)}" for each in clear]
+        more = f"; and {len(said) - _MOST_SAID} more" if len(said) > _MOST_SAID else ""
+        return f"Design choices that mattered: {'; '.join(said[:_MOST_SAID])}{more}."
+    if result.has_quick_screen and result.winner:
+        return "No design choice shows a clear effect in the few finished models, and a quick screen cannot show one."
+    return "No design choice shows a clear effect" + ("." if effects else f": {why_no_effects(result)}.")

@@ -1,0 +1,74 @@
+"""Where a result came from, with no path of this machine."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from yoto_cli import words
+from yoto_core.config.schema import Config
+from yoto_core.events import Event, Observer, Started
+from yoto_core.plugins.factory import table_name
+from yoto_core.result import Result
+from yoto_core.store.files import write_whole
+from yoto_core.store.folder import Folder
+from yoto_core.store.sharing import settings_to_share, to_share
+
+_COMMAND_NAME = "command.txt"
+# The folders of a path that leaves the working folder: alone, after `hf:` or `--data=`, or in a list.
+_FOLDERS = re.compile(r"""(?:^|(?<=[=:,\["']))(?:\.\.|~\w*)?/(?:[^/,"']*/)*""")
+
+
+def without_folders(argument: str) -> str:
+    return _FOLDERS.sub(".../", argument)
+
+
+class CommandRecord(Observer):
+    """Keeps the command that started a job in its folder. It is not in the result, which equal jobs share."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._command = shlex.join(["yoto", *map(without_folders, arguments)])
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, Started):
+            write_whole(event.folder / _COMMAND_NAME, words.printable(self._command) + "\n")
+
+
+def model_in_words(config: Config) -> str:
+    model, own = config.model, config.plugins.get("backbone", {})
+    if not model.backbone:
+        return f"Llama from scratch, {model.shape.layers} layers of width {model.shape.width}"
+    if "pretrained" not in own:
+        return model.backbone
+    if not own["pretrained"]:
+        return f"{model.backbone}, from scratch"
+    return f"{model.backbone}, pretrained" + (f", with LoRA of rank {own['lora']}" if own.get("lora") else "")
+
+
+def _data(folder: Folder, result: Result) -> str:
+    config = folder.config
+    table = settings_to_share(config).get(table_name(config.task), {})
+    files = []
+    for value in filter(None, map(table.get, folder.manifest.files)):
+        files += [Path(each).name for each in (value if isinstance(value, list) else [value])]
+    said = words.listed(files) if files else f"the task {config.task}"
+    if not result.problems:
+        return said
+    sizes = "{train:,} to train, {validation:,} to validate and {test:,} to test".format(**result.problems)
+    return f"{said}; {result.unit}: {sizes}"
+
+
+def provenance(folder: Folder, result: Result) -> dict[str, str]:
+    """What an older folder did not record is left out."""
+    config, command = folder.config, folder.path / _COMMAND_NAME
+    steps = config.train.alone_steps if result.finals else result.steps
+    facts = {
+        "Model": f"{model_in_words(to_share(config, config))}; {steps:,} steps of {config.train.batch_size:,} rows",
+        "Data": _data(folder, result),
+        "Command": command.read_text("utf-8", "replace").strip() if command.is_file() else "",
+        "Version": ", ".join(sorted(set(folder.manifest.plugins.values()))),
+        "Device": result.device or config.device,
+        "Time": "" if result.seconds is None else words.duration(result.seconds),
+        "Cost": words.cost(result),
+    }
+    return {title: fact for title, fact in facts.items() if fact}

@@ -1,0 +1,168 @@
+"""What the page of a run, a sweep or a verification says, and in which order."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tomli_w
+
+from yoto_cli import design, tables, text_tables, trends, words
+from yoto_cli.answer import answer_for
+from yoto_cli.glossary import Glossary
+from yoto_cli.provenance import provenance
+from yoto_cli.report import histories, search, sizes, standings
+from yoto_cli.report.section import Named, Section
+from yoto_core.events import Event
+from yoto_core.result import Entry, Result
+from yoto_core.selection.effects import effects_of
+from yoto_core.store.checksums import checked
+from yoto_core.store.folder import Folder
+from yoto_core.store.log import Log
+from yoto_core.store.sharing import settings_to_share, to_share
+from yoto_core.wording import once_each, why_wide
+
+_CANDIDATES_WITH_MISTAKES = 4
+_EXPORTS = {
+    "plain": "Plain transformers loads its export.",
+    "wrapped": "Transformers loads its export, with a format.py around the tokenizer.",
+    "yoto": "Only yoto loads its export.",
+}
+
+
+def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
+    result, path = folder.result(), folder.path
+    with folder.mendable():
+        checked(Log(path).path)
+        events = list(Log(path).replay())
+    facts = provenance(folder, result)
+    # A report is for sharing, and its figures name the candidates too.
+    result, events, config = to_share((result, events, folder.config), folder.config)
+    is_outside = path.is_absolute() or ".." in path.parts
+    answer = answer_for(result, config, f".../{path.resolve().name}" if is_outside else str(path))
+    top = {
+        "headline": answer.use,
+        "lines": [answer.certainty],
+        "command": answer.command,
+        "provenance": facts,
+        "settings": tomli_w.dumps(settings_to_share(folder.config)),
+    }
+    smaller = {trial.label for trial in result.trials if trial.model}
+    events = [event for event in events if event.part not in smaller]
+    return top, [*_standings(result, events), *_histories(result, events), *_details(result)]
+
+
+def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
+    leaders, effects = tables.leaders(result), effects_of(result, events)
+    whole = tables.ranking(result, result.ranking) if len(leaders) < len(result.ranking) else None
+    yield Section("Leaders", _ranking_caption(result, leaders), tables.ranking(result, leaders), whole=whole)
+    failures = [f"{each.name} has no score: {each.reason}" for each in result.ranking if each.score is None]
+    lines = [f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)]
+    yield Section("", "", [*lines, *once_each([*failures, *result.notes])])
+    yield Section("", standings.intervals_caption(result), standings.intervals(result), "ranking")
+    sample = f" The tokens are those of {result.sample!r}." if result.sample else ""
+    yield Section("What the names mean", f"Each word is explained where it first stands.{sample}", _names(result))
+    yield Section("Which design choices mattered", "", [design.sentence(result, effects)])
+    yield Section("", design.caption(result), design.table(effects))
+    if result.finals:
+        yield Section("The search", search.CAPTION, search.search_picture(result, events), "search")
+    yield Section("Gaps against size", sizes.CAPTION, sizes.gaps_against_size(result), "sizes")
+    yield Section("", "Parameters are counted without the embeddings.", trends.table(result))
+    by_group = tables.by_group(result, result.ranking)
+    yield Section("By group", f"On the validation set: {result.metric_label}.{_whose(result)}", by_group)
+    yield from (Section(*each) for each in text_tables.sections(result))
+    frontier = "Circled: the frontier, which no other candidate beats on both."
+    yield Section("Quality against cost", frontier + _hollow(result), standings.quality_against_cost(result), "cost")
+
+
+def _hollow(result: Result) -> str:
+    return " Hollow: a forecast." if any(entry.forecast for entry in result.ranking) else ""
+
+
+def _whose(result: Result) -> str:
+    """The models that `Result.measured` takes."""
+    if result.has_quick_screen:
+        return " Only candidates that were trained alone to the end have these figures."
+    if result.finals:
+        return " A finalist's figures are of its own models, and the rest's of the screen."
+    return " The figures are of the screen." if result.kind == "run" else ""
+
+
+def _ranking_caption(result: Result, leaders: Sequence[Entry]) -> str:
+    head, parts = tables.ranking(result, leaders).head, [tables.ranking_legend(result)]
+    meanings = {
+        "best": "the chance of being the best of all",
+        "nats": "the negative log probability of an answer",
+        "test": "the score on the test set, which decides nothing",
+        "untrained": "the score before any training",
+        "tokens": "in an example",
+    }
+    parts += [f"{title.capitalize()}: {meaning}." for title, meaning in meanings.items() if title in head]
+    causes: dict[str, list[str]] = {}
+    for entry in leaders:
+        if entry.alone and (cause := why_wide(entry, result)):
+            causes.setdefault(cause, []).append(f"#{result.order.index(entry.name) + 1}")
+    for cause, places in causes.items():
+        whose = places[0] if len(places) == 1 else f"each of {', '.join(places)}"
+        parts.append(f"The interval of {whose} is wide because {cause}.")
+    return " ".join(parts)
+
+
+def _names(result: Result) -> list[Named]:
+    glossary, named = Glossary(), []
+    for entry in tables.leaders(result):
+        meaning = [f"{each}." for each in glossary.new_words(entry.name)]
+        if entry.deployment:
+            meaning.append(_EXPORTS[entry.deployment.export])
+        named.append(Named(entry.name, " ".join(meaning), entry.sample))
+    further = [f"{each}." for name in result.order for each in glossary.new_words(name)]
+    named.append(Named("Further down the ranking", " ".join(further), []))
+    return [each for each in named if each.meaning]
+
+
+def _histories(result: Result, events: Sequence[Event]) -> Iterator[Section]:
+    screen = None if result.trials[0].alone else result.trials[0]
+    labels = {trial.label for trial in result.trials if trial.alone}
+    curves = histories.learning_curves(result, [event for event in events if event.part in labels])
+    caption = "Validation scores of the models alone, as means over the seeds that got that far."
+    yield Section("Learning curves", caption, curves, "finals-curves" if screen else "curves")
+    if screen is None or result.has_quick_screen:
+        return
+    # Seeds cut at different steps, so their curves have no mean.
+    events = [event for event in events if event.part == screen.label]
+    which = f" This is seed {screen.seed}." if len(result.seeds) > 1 else ""
+    cuts = " A cross marks a cut." if any(entry.pruned_at is not None for entry in result.ranking) else ""
+    caption = f"Validation scores in the shared model.{cuts}{which}"
+    yield Section("The screen", caption, histories.learning_curves(result, events), "curves")
+    if len(result.ranking) > 1:
+        caption = f"Each candidate's chance of a training row.{which}"
+        yield Section("", caption, histories.shares(result, events), "shares")
+
+
+def _details(result: Result) -> Iterator[Section]:
+    heat_map = standings.heat_maps({result.metric_label: result})
+    yield Section("Chunking by format", standings.heat_map_caption([result]), heat_map, "heat-map")
+    alone = result.kind != "run" or any(entry.alone and entry.alone.by_length for entry in result.ranking)
+    caption = f"Validation scores of {'the models alone' if alone else 'the screen'}. Rare lengths are left out."
+    yield Section("By operand length", caption, standings.by_length(result), "by-length")
+    yield Section("All metrics", f"On the validation set.{_whose(result)}", _metrics(result))
+    yield Section("Sample tokenizations", "The leaders, on validation text. ␣ is a space.", text_tables.samples(result))
+    yield Section("Sample mistakes", "The leaders' first mistakes on the validation set.", _mistakes(result))
+
+
+def _metrics(result: Result) -> tables.Table | None:
+    rows = [
+        [entry.name, *(words.number(own.metrics.get(name)) for name in result.directions)]
+        for entry in result.ranking
+        if (own := result.measured(entry))
+    ]
+    return tables.Table(["candidate", *result.directions], rows, ("candidate",)) if rows else None
+
+
+def _mistakes(result: Result) -> tables.Table | None:
+    entries = [entry for entry in result.ranking if entry.mistakes and result.measured(entry)]
+    rows = [
+        [entry.name, each.prompt, each.expected, "(no answer)" if each.given is None else each.given]
+        for entry in entries[:_CANDIDATES_WITH_MISTAKES]
+        for each in entry.mistakes[:3]
+    ]
+    head = ["candidate", "prompt", "right answer", "model's answer"]
+    return tables.Table(head, rows, tuple(head)) if rows else None

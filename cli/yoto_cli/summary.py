@@ -1,0 +1,59 @@
+"""A finished job on one screen: the answer, the leaders, and as much of the rest as fits."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from yoto_cli import design, tables, terminal, text_tables, trends, words
+from yoto_cli.answer import answer_for
+from yoto_cli.fitting import Screen
+from yoto_cli.glossary import Glossary
+from yoto_core.result import Result
+from yoto_core.selection.effects import effects_of
+from yoto_core.store.folder import Folder
+from yoto_core.store.log import Log
+from yoto_core.store.sharing import to_share
+from yoto_core.wording import once_each
+
+_ROWS_OF_LESSER_TABLES = 3
+
+
+def show_result(result: Result, path: Path) -> None:
+    config = Folder(path).config
+    effects = to_share(effects_of(result, Log(path).replay()), config)
+    result, config = to_share((result, config), config)
+    answer, leaders, screen = answer_for(result, config, str(path)), tables.leaders(result), Screen()
+    screen.say(f"{answer.use}.", "bold", always=True)
+    screen.say(answer.certainty, always=True)
+    screen.command(f"Next: {answer.command}")
+    screen.table(tables.ranking(result, leaders), tables.ranking_legend(result), always=True)
+    screen.say("")
+    screen.say_all([f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)])
+    if result.winner:
+        screen.say(design.sentence(result, effects))
+    screen.say_all([*_failures(result), *once_each(result.notes)])
+    took = "" if result.seconds is None else f" It took {words.duration(result.seconds)} on {result.device}."
+    screen.say(f"Cost: {words.cost(result)}.{took}")
+    if not result.ranking[0].text:
+        screen.say_all(_meaning(result))
+
+    few = tables.leaders(result, _ROWS_OF_LESSER_TABLES)
+    screen.table(trends.table(result))
+    screen.table(text_tables.at_target(result, few), f"Costs at {result.target}.")
+    screen.table(tables.by_group(result, few))
+    screen.table(text_tables.overview(few))
+    if len(leaders) < len(result.ranking):
+        terminal.say_unbroken(f"All {len(result.ranking)} candidates: yoto table {shlex.quote(str(path))}")
+    if screen.left_out:
+        terminal.say("The report has the notes and tables that did not fit here.")
+
+
+def _failures(result: Result) -> Iterator[str]:
+    if failed := [entry for entry in result.ranking if entry.score is None]:
+        more = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
+        yield f"{failed[0].name} has no score: {(failed[0].reason or 'it failed').rstrip('.')}.{more}"
+
+
+def _meaning(result: Result) -> Iterator[str]:
+    if result.recommended and (meanings := Glossary().new_words(result.recommended)):
+        yield " ".join(f"{each}." for each in meanings)
