@@ -5,6 +5,7 @@ from .api import resume as resume
 from .api import run as run
 from .api import sweep as sweep
 from .api import verify as verify
+from .config.arrow_cells import arrow_cells as arrow_cells
 from .config.loading import load_config as load_config
 from .config.schema import Config as Config
 from .data.objectives.answers import Answers as Answers

@@ -8,9 +8,11 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from yoto_core.config.arrow_cells import arrow_cells, plain_decimal
 from yoto_core.errors import InputError
 
 ROWS_SUFFIX = ".yoto-rows.jsonl"
@@ -75,7 +77,8 @@ def _are_sources(values: list[Any] | tuple[Any, ...]) -> bool:
 
 def _rows(data: Any) -> Iterable[Any]:
     if hasattr(data, "to_batches"):
-        return (row for batch in data.to_batches(1024) for row in batch.to_pylist())
+        by_batch = (zip(*map(arrow_cells, batch.columns)) for batch in data.to_batches(1024))
+        return (dict(zip(data.column_names, row)) for rows in by_batch for row in rows)
     if hasattr(data, "iter_rows"):
         return iter(data.iter_rows(named=True))
     if not hasattr(data, "itertuples"):
@@ -94,4 +97,6 @@ def _rows(data: Any) -> Iterable[Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, Decimal):
+        return plain_decimal(value)
     return value.tolist() if getattr(value, "ndim", 0) else str(value)

@@ -6,12 +6,9 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
-import numpy as np
-
-from yoto_core import InputError
+from yoto_core import InputError, arrow_cells
 from yoto_tasks.reading.files import LONGEST_LINE, TOO_LONG, DataFile, UnreadableFile
 
 MOST_JSON_CHARACTERS = 256_000_000
@@ -110,24 +107,8 @@ def _rows_within(file: DataFile, whole: dict[str, Any], wanted: Wanted, rows_key
     return lists[names[0]]
 
 
-def _as_typed(value: Any, kind: Any) -> Any:
-    """Numbers in their shortest spelling. Widened, a float32 0.1 is 0.10000000149; a decimal's zeros are padding."""
-    if isinstance(value, Decimal):
-        return Numeral(f"{value.normalize(Context(prec=MAX_PREC)):f}")
-    kind = kind.value_type if hasattr(kind, "index_type") else getattr(kind, "storage_type", kind)
-    if isinstance(value, dict):
-        return {name: _as_typed(each, kind.field(name).type) for name, each in value.items()}
-    if type(value) in (list, tuple):
-        # The items of a list have one type. A pair of a map has two.
-        return [_as_typed(each, kind.field(at % kind.num_fields).type) for at, each in enumerate(value)]
-    if value is not None and kind == "float16":
-        return float(value) if value % 1 == 0 else float(str(np.float16(value)))
-    return float(str(np.float32(value))) if value is not None and kind == "float32" else value
-
-
 def _cells(column: Any) -> list[Any]:
-    kind = column.type
-    return [each if isinstance(each, str | int) else _as_typed(each, kind) for each in column.to_pylist()]
+    return arrow_cells(column, Numeral)
 
 
 def columnar_rows(file: DataFile, cells: Callable[[Any], list[Any]] = _cells) -> Iterator[Any]:
