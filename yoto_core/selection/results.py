@@ -97,7 +97,7 @@ def _shortlisted(study: Study, result: Result, scores: Mapping[str, Scores]) -> 
     if config.baseline in peers[1:]:
         lead = Lead(config.baseline, *mean_interval(units[first.name] - units[config.baseline]))
     margin = margin_for(metric, config.verdict, first.score - metric.perfect)
-    return evolve(
+    result = evolve(
         result,
         verdict="shortlist",
         winner=first.name,
@@ -105,6 +105,34 @@ def _shortlisted(study: Study, result: Result, scores: Mapping[str, Scores]) -> 
         group_winners=group_winners(study, {name: scores[name] for name in peers}, margin, config.verdict.confidence),
         lead_over_baseline=lead,
     )
+    if config.baseline not in scored:
+        return result
+    return _against_the_untouched(study, result, result[config.baseline])
+
+
+def _against_the_untouched(study: Study, result: Result, baseline: Entry) -> Result:
+    """Where fine-tuning made the baseline worse, a lead counts only from the score that it began with."""
+    before, after, sign = baseline.untrained_score, baseline.score, study.metric.sign
+    if before is None or after is None or (lost := sign * (before - after)) <= 0:
+        return result
+    worse = f"Fine-tuning made the baseline worse, from {before:.4g} to {after:.4g}"
+    lead = result.lead_over_baseline
+    if lead and lead.low > lost:
+        lead = Lead(lead.baseline, lead.lead - lost, lead.low - lost, lead.high - lost)
+        return evolve(
+            result, lead_over_baseline=lead, notes=[*result.notes, f"{worse}. The lead is over the first figure."]
+        )
+    note = (
+        f"{worse}, and no candidate is clearly better than the model as it came. Try a lower train.rate, or more data."
+    )
+    result = evolve(result, lead_over_baseline=None, notes=[*result.notes, note])
+    if result.winner == baseline.name:
+        return result
+    tied_with = list(dict.fromkeys([*result.tied_with, baseline.name]))
+    if result.verdict != "lead":
+        return evolve(result, tied_with=tied_with)
+    # With no margin, this is a tie that is not settled.
+    return evolve(result, verdict="tie", tied_with=tied_with, margin=None)
 
 
 class AloneResults:
@@ -167,7 +195,7 @@ class AloneResults:
             for entry in self._entries
             if entry.score is not None and None in entry.seed_scores
         ]
-        return evolve(
+        result = evolve(
             result,
             verdict=judgement.verdict,
             winner=judgement.winner,
@@ -178,3 +206,5 @@ class AloneResults:
             lead_over_baseline=lead,
             notes=[*result.notes, *diverged],
         )
+        baseline = next((entry for entry in self._entries if entry.name == config.baseline), None)
+        return _against_the_untouched(self._study, result, baseline) if baseline else result
