@@ -16,14 +16,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import yoto_core
 from helpers import ROOT, TINY, at_step, cli, contents, flags, tiny, vocabulary_for
 from models import EXAMPLES
-from tiny_models import CHAT, END, edit_config, save_model
+from tiny_models import END, edit_config, save_model
 from yoto_core import Hardware, InputError, Layout, TrainedModel, create, load_config
 from yoto_core.data.packing import pack
 from yoto_core.data.rows import encode
 from yoto_core.data.study import new_study
 from yoto_core.model.backbones import build_backbone, outline_backbone
 from yoto_core.model.shared import SharedModel
-from yoto_core.selection.results import field_in_order
 from yoto_core.testing import backbones
 
 PROMPTS = ["12+345=", "7+5=", "199+100="]
@@ -80,7 +79,7 @@ def test_new_tokens_start_from_their_pieces_and_tags_from_the_start_token(saved)
     torch.testing.assert_close(row["34"], (2 * table[id_of["3"]] + table[id_of["4"]]) / 3)
 
 
-def test_a_format_on_a_models_tokenizer_has_its_own_digits_and_so_its_relatives():
+def test_a_format_on_a_models_tokenizer_has_its_own_digits():
     own, formats = "hf:openai-community/gpt2", ["1digit-reverse", "2digit", "1digit", "2digit-reverse"]
     names = [own, *(f"{own}+{each}" for each in formats)]
     study = new_study(load_config(tiny() | {"tokenizers": names, "addition.max_digits": 3}))
@@ -88,7 +87,6 @@ def test_a_format_on_a_models_tokenizer_has_its_own_digits_and_so_its_relatives(
     assert digits[f"{own}+1digit"] == digits[f"{own}+1digit-reverse"] == set("0123456789")
     assert digits[f"{own}+2digit"] == digits[f"{own}+2digit-reverse"]
     assert {"12", "199"} < digits[own]
-    assert field_in_order(study, names).relatives(f"{own}+1digit-reverse") == [f"{own}+1digit"]
 
 
 def test_logits_far_from_zero_survive_bf16(saved):
@@ -124,15 +122,17 @@ def test_defaults_suit_fine_tuning_and_yield_to_the_user(saved):
 
 
 def test_lora_is_chosen_when_memory_is_short(saved):
+    """Two thirds of this model are embeddings."""
     architecture = create("backbone", f"hf:{saved('llama')}")
-    chosen = [architecture.resolved(Hardware(True, memory)) for memory in (10**6, 10**5, 3 * 10**4)]
+    chosen = [architecture.resolved(Hardware(True, memory)) for memory in (10**6, 3 * 10**5, 10**5)]
     assert [(each.lora, each.frozen_dtype) for each in chosen] == [(0, "float32"), (16, "float32"), (16, "bfloat16")]
 
 
 def exported_answers(folder):
     """As its README says."""
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(folder)
     own = runpy.run_path(f"{folder}/format.py") if Path(folder, "format.py").exists() else None
+    tokenizer = None if own else AutoTokenizer.from_pretrained(folder)
     answers = []
     for prompt in PROMPTS:
         ids = torch.tensor([own["encode"](prompt) if own else tokenizer(prompt).input_ids])
@@ -153,7 +153,9 @@ def exported_answers(folder):
 )
 def test_an_export_has_the_original_class_and_agrees_with_predict(saved, kind, rule, more):
     name = f"hf:{saved(kind)}{rule}"
-    result = yoto_core.run("run", settings_for(saved(kind), name, baseline="", **{"train.steps": 30} | more))
+    result = yoto_core.run(
+        "run", settings_for(saved(kind), name, baseline="", **{"train.steps": 30, "train.rate": 0.03} | more)
+    )
     assert result[name].untrained_score is not None
     cli("export", "run", "out")
     answers = yoto_core.predict("run", PROMPTS)
@@ -164,12 +166,19 @@ def test_an_export_has_the_original_class_and_agrees_with_predict(saved, kind, r
     assert (new.lm_head.weight is new.get_input_embeddings().weight) == (
         old.lm_head.weight is old.get_input_embeddings().weight
     )
-    before, after = (AutoTokenizer.from_pretrained(each) for each in (saved(kind), "out"))
-    assert before.get_vocab().items() <= after.get_vocab().items()
-    assert (after.eos_token, after.chat_template) == (END, CHAT)
-    assert type(after) is type(before) or rule == "+2digit"
+    assert new.generation_config.to_diff_dict() == old.generation_config.to_diff_dict()
+    before = AutoTokenizer.from_pretrained(saved(kind))
+    if "reverse" in rule:
+        assert not list(Path("out").glob("tokenizer*"))
+    else:
+        after = AutoTokenizer.from_pretrained("out")
+        assert before.get_vocab().items() <= after.get_vocab().items()
+        assert (after.eos_token, after("a").input_ids) == (END, before("a").input_ids)
+        assert type(after) is type(before) or rule == "+2digit"
+    # The softmax runs over a letter that the data lacks too, and only LoRA leaves its row alone.
     letter = before.get_vocab()["q"]
-    torch.testing.assert_close(new.lm_head.weight[letter], old.lm_head.weight[letter], atol=0, rtol=0.01)
+    kept = torch.allclose(new.lm_head.weight[letter], old.lm_head.weight[letter], atol=0, rtol=0.01)
+    assert kept == ("backbone.lora" in more)
 
 
 def test_a_stopped_lora_run_resumes_exactly_and_stores_only_what_it_trains(saved):

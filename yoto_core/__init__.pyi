@@ -40,6 +40,8 @@ from .interfaces.backbone import Layout as Layout
 from .interfaces.executor import Executor as Executor
 from .interfaces.executor import Work as Work
 from .interfaces.exporter import Exporter as Exporter
+from .interfaces.framing import Conversation as Conversation
+from .interfaces.framing import Framing as Framing
 from .interfaces.metric import ANSWER_METRICS as ANSWER_METRICS
 from .interfaces.metric import BITS_PER_BYTE as BITS_PER_BYTE
 from .interfaces.metric import Metric as Metric

@@ -12,11 +12,13 @@ from attrs import evolve
 
 from yoto_core.config.loading import preset_tables
 from yoto_core.config.schema import Config
+from yoto_core.data.conversations import Prompt, as_prompt
 from yoto_core.data.dataset import load_dataset, sample, training_texts
 from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.data.rows import encode
 from yoto_core.errors import CandidateFailed, InputError, explaining
 from yoto_core.interfaces.backbone import Exported
+from yoto_core.interfaces.framing import Conversation
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.task import Dataset, Example
 from yoto_core.interfaces.tokenizer import revive
@@ -34,6 +36,11 @@ from yoto_core.store.tensors import read_state
 
 _PROMPTS_AT_ONCE = 256
 _LONGEST_PROMPT = 4_096
+# A conversation need not be about the run's data, so its answer may be longer than any there.
+_CHAT_TOKENS = 256
+_NARROW = (
+    "this is the screen's model, which learned to choose among the data's tokens only; yoto verify trains one alone"
+)
 
 
 class TrainedModel:
@@ -47,6 +54,7 @@ class TrainedModel:
         name, tokenizer, profile: the candidate, and the limits of the data that it was fitted to.
         settings: the candidate's table of settings under its name, as `create` takes it.
         most_tokens: the most that an answer may take.
+        chats: whether prompts go through a chat template, and so may be conversations.
 
     Example:
         TrainedModel("runs/sums").predict(["12+34="])
@@ -63,6 +71,8 @@ class TrainedModel:
         with source.mendable():
             self._stored = load_model(source.model_folder, self.name, self.tokenizer)
         self.model, self.vocabulary = self._stored.model, self._stored.model.vocabulary
+        self.candidate = self.vocabulary.candidates[0]
+        self.chats = bool(self.candidate.framing and self.candidate.framing.chats)
         self._objective = objective_named(self.profile.objective)
         self.most_tokens = self._objective.most_tokens(self._stored.longest_answer)
 
@@ -93,57 +103,91 @@ class TrainedModel:
         own = self.tokenizer
         if own.value_token is not None or own.place_count or own.own_positions:
             return None
+        if self.candidate.framing:
+            # Its rows start and end otherwise than the caller's tokenizer would have them.
+            return None
         rows = [ids[token] for token in self.vocabulary.tokens]
         embedding, lm_head = (torch.zeros(size, self.model.backbone.width) for _ in range(2))
-        for table, trained in ((embedding, self.model.embedding), (lm_head, self.model.lm_head)):
+        for table, trained in ((embedding, self.model.input_table()), (lm_head, self.model.output_table())):
             table[rows] = trained.detach()[2:]
             table[end], table[start] = trained.detach()[:2]
         # The start is only ever read and the end only written, so one id can be both.
-        lm_head[end] = self.model.lm_head.detach()[0]
+        lm_head[end] = self.model.output_table().detach()[0]
         return self.model.backbone.export(embedding, lm_head)
 
-    def doubts(self, prompts: Iterable[str]) -> list[str]:
+    def doubts(self, prompts: Iterable[Prompt]) -> list[str]:
         """Reasons not to trust the answers: those about the run, then what the prompts have that training lacked."""
-        return [*self._card["doubts"], *self._novelties(map(self._read, prompts))]
+        of_the_model = [_NARROW] if self._stored.narrow else []
+        return [*self._card["doubts"], *of_the_model, *self._novelties(map(self._read, self._typed(prompts)))]
+
+    def _typed(self, prompts: Iterable[Any]) -> list[str]:
+        given = list(prompts)
+        if given and all(isinstance(each, Mapping) for each in given):
+            # One conversation, with no list around it.
+            given = [given]
+        return [as_prompt(each, self.chats) for each in given]
 
     def _read(self, typed: str) -> str:
-        return self._objective.read_prompt(self.profile, typed)
+        if isinstance(typed, Conversation):
+            return typed
+        prompt = self._objective.read_prompt(self.profile, typed)
+        if self.chats and typed.strip() and self._objective.why_unanswerable(self.profile, prompt):
+            # It is none of the task's, but a chat model can read any text.
+            return Conversation([{"role": "user", "content": typed}])
+        return prompt
 
     def _novelties(self, prompts: Iterable[str]) -> list[str]:
         first: dict[str, str] = {}
         for prompt in prompts:
+            if isinstance(prompt, Conversation):
+                continue
             for novelty in self._objective.novelties(self.profile, prompt):
                 first.setdefault(novelty, prompt)
         return [f"{prompt!r} {novelty}" for novelty, prompt in first.items()]
 
-    def predict(self, prompts: Iterable[str], *, warn: bool = True) -> list[str | None]:
+    def predict(self, prompts: Iterable[Prompt], *, warn: bool = True) -> list[str | None]:
         """The greedy answer to each prompt; None where the model's tokens spell no answer.
 
         Prompts are read by `Profile.read_prompt`. Raises InputError for one that is unlike anything in the data,
         and with `warn` gives a UserWarning for one that is only outside the training prompts.
+
+        For a chat model a prompt may be a list of messages, or its JSON. That is taken as it is.
         """
-        candidate, typed = self.vocabulary.candidates[0], list(prompts)
+        typed = self._typed(prompts)
         for refusal in filter(None, map(self._refusal, typed)):
             raise InputError(refusal)
         examples = [Example(self._read(prompt), "") for prompt in typed]
         for novelty in self._novelties(each.prompt for each in examples) if warn else ():
             warnings.warn(novelty, stacklevel=2)
-        answers: list[str | None] = []
-        for start in range(0, len(examples), _PROMPTS_AT_ONCE):
-            rows = encode(candidate, examples[start : start + _PROMPTS_AT_ONCE])
-            answers += generate(self.model, candidate, rows, self.most_tokens).answers
-        return answers
+        answers: dict[int, str | None] = {}
+        limits = [self._most_tokens_for(each.prompt) for each in examples]
+        for limit in set(limits):
+            numbers = [at for at, own in enumerate(limits) if own == limit]
+            for start in range(0, len(numbers), _PROMPTS_AT_ONCE):
+                batch = numbers[start : start + _PROMPTS_AT_ONCE]
+                rows = encode(self.candidate, [examples[at] for at in batch])
+                answers |= zip(batch, generate(self.model, self.candidate, rows, limit).answers)
+        return [answers[at] for at in range(len(examples))]
+
+    def _most_tokens_for(self, prompt: str) -> int:
+        return max(self.most_tokens, _CHAT_TOKENS) if isinstance(prompt, Conversation) else self.most_tokens
 
     def _refusal(self, typed: str) -> str | None:
         if len(typed) > _LONGEST_PROMPT:
             return f"a prompt has {len(typed):,} characters; the limit is {_LONGEST_PROMPT:,}"
         prompt = self._read(typed)
-        if not (reason := self._objective.why_unanswerable(self.profile, prompt)):
-            try:
-                encode(self.vocabulary.candidates[0], [Example(prompt, "")])
-            except CandidateFailed as failure:
-                reason = f"{self.name} {failure.reason}"
+        if isinstance(prompt, Conversation):
+            reason = self._why_not_encoded(prompt)
+            return reason and f"the model cannot read the conversation that ends in {str(prompt)!r}: {reason}"
+        reason = self._objective.why_unanswerable(self.profile, prompt) or self._why_not_encoded(prompt)
         return reason and f"{typed!r} is unlike anything in the run's data: {reason}"
+
+    def _why_not_encoded(self, prompt: str) -> str | None:
+        try:
+            encode(self.candidate, [Example(prompt, "")])
+        except CandidateFailed as failure:
+            return f"{self.name} {failure.reason}"
+        return None
 
     @cached_property
     def _problems(self) -> Dataset:
@@ -190,6 +234,7 @@ def _with_task_settings(config: Config, changes: Mapping[str, Any]) -> Config:
     return evolve(config, plugins=config.plugins | {table: {**config.plugins.get(table, {}), **changes}})
 
 
-def predict(folder: str | Path, prompts: Iterable[str] | str, tokenizer: str | None = None) -> list[str | None]:
+def predict(folder: str | Path, prompts: Iterable[Prompt] | Prompt, tokenizer: str | None = None) -> list[str | None]:
     """`TrainedModel.predict`, in one call."""
-    return TrainedModel(folder, tokenizer).predict([prompts] if isinstance(prompts, str) else prompts)
+    listed: Any = [prompts] if isinstance(prompts, str) else prompts
+    return TrainedModel(folder, tokenizer).predict(listed)

@@ -184,6 +184,21 @@ class Formatted(Wrapped):
         ]
         return self._mixer.join(self.numbers, pieces)
 
+    def encode_template(self, text: str) -> list[str]:
+        """A chat template's text, in which the name of a special token is that token. No format goes around it."""
+        inner = self.inner if self.numbers is None else self._middle
+        inner.encode_special_tokens = False
+        try:
+            return self.spell(inner, text)
+        finally:
+            inner.encode_special_tokens = True
+
+    def unrestricted(self) -> "Formatted":
+        """With all of the source's tokens, whatever `restrict` has dropped."""
+        whole = copy.copy(self)
+        whole.needed = None
+        return whole
+
     def _unmarked(self, token: str) -> str:
         return token if self.numbers is None else self._mixer.unmarked.get(token, token)
 

@@ -1,14 +1,18 @@
 """The backbone `hf:NAME`: its settings, and the defaults that suit it."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from attrs import evolve, frozen
 
-from yoto_core import Architecture, Hardware, InputError, Shape, setting
+from yoto_core import Architecture, Framing, Hardware, InputError, Shape, Tokenizer, setting
 from yoto_transformers.source import ModelFiles, locate
 
 if TYPE_CHECKING:
+    import torch
+
+    from yoto_transformers.conventions import Conventions
     from yoto_transformers.network import CausalLM
 
 _AUTO = -1
@@ -21,6 +25,25 @@ _RATE_TIMES_WIDTH = 0.15
 _LORA_RATE_FACTOR = 5
 
 
+class _Outline(NamedTuple):
+    width: int
+    # Embeddings included.
+    weights: int
+    has_stacked_experts: bool
+
+
+@lru_cache(maxsize=4)
+def _outline(source: ModelFiles, pretrained: bool) -> _Outline:
+    import torch
+
+    from yoto_transformers.loading import load_model, quietly
+
+    with quietly(), torch.random.fork_rng([]), torch.device("meta"):
+        model = load_model(source, pretrained, torch.float32, whole=True)
+    stacked = any("experts" in name and each.ndim == 3 for name, each in model.named_parameters())
+    return _Outline(model.get_input_embeddings().weight.shape[1], model.num_parameters(), stacked)
+
+
 @frozen
 class Transformers(Architecture):
     name: str
@@ -28,6 +51,11 @@ class Transformers(Architecture):
     lora: int = setting(_AUTO, "LoRA's rank; 0 trains every weight; -1 is 0 if that fits, else 16", at_least=_AUTO)
     frozen_dtype: str = setting(
         "auto", "of the weights under LoRA; auto is float32 if that fits", choices=["auto", "float32", "bfloat16"]
+    )
+    prompts: str = setting(
+        "auto",
+        "chat is through the model's chat template; auto is chat if it has one",
+        choices=["auto", "chat", "plain"],
     )
     revision: str = setting("", "a branch, tag or commit on the hub; a job stores the commit, or a folder's hash")
     folder: str = setting("", "where a local model is; a job stores it")
@@ -42,23 +70,27 @@ class Transformers(Architecture):
             raise InputError("hf: needs a name or a path after it, such as hf:distilbert/distilgpt2")
         if self.lora > 0 and not self.pretrained:
             raise ValueError("lora needs weights to adapt, and backbone.pretrained is false")
+        if self.prompts == "chat" and not self.pretrained:
+            raise ValueError("prompts can be chat only for a model's own weights, and backbone.pretrained is false")
 
     def source(self) -> ModelFiles:
         return locate(self.name, self.revision, self.folder, self.pretrained)
 
-    def _outline(self) -> tuple[int, int]:
-        """The width, and the count of weights."""
-        source = self.source()
-        import torch
+    @property
+    def _is_before_format_3(self) -> bool:
+        """Since then a job resolves `prompts`. Before, a model had a tag, the data's tokens, and no frozen parts."""
+        return self.prompts == "auto"
 
-        from yoto_transformers.loading import load_model, quietly
+    def _conventions(self) -> "Conventions | None":
+        from yoto_transformers.conventions import conventions_of
 
-        with quietly(), torch.random.fork_rng([]), torch.device("meta"):
-            model = load_model(source, self.pretrained, torch.float32)
-        return model.get_input_embeddings().weight.shape[1], model.num_parameters(exclude_embeddings=True)
+        if self._is_before_format_3 or not self.pretrained:
+            return None
+        return conventions_of(self.source(), self.prompts == "chat")
 
     def resolved(self, hardware: Hardware) -> Self:
-        source, (_, weights) = self.source(), self._outline()
+        source = self.source()
+        weights = _outline(source, self.pretrained).weights
         if source.is_local and self.pretrained:
             source.fetch_weights()
         fits = weights * (_BYTES_A_WEIGHT_ON_GPU if hardware.on_card else _BYTES_A_WEIGHT_ON_CPU) <= hardware.memory
@@ -70,10 +102,17 @@ class Transformers(Architecture):
             dtype = "float32" if 4 * weights <= hardware.memory / 3 else "bfloat16"
         folder = str(source.folder) if source.is_local else ""
         pinned = evolve(self, revision=source.revision, folder=folder, tokenizer=f"hf:{self.name}")
-        return evolve(pinned, lora=lora, frozen_dtype=dtype)
+        return evolve(pinned, lora=lora, frozen_dtype=dtype, prompts=self._resolved_prompts(source))
+
+    def _resolved_prompts(self, source: ModelFiles) -> str:
+        from yoto_transformers.conventions import original_tokenizer
+
+        if self.prompts != "auto":
+            return self.prompts
+        return "chat" if self.pretrained and original_tokenizer(source).chat_template else "plain"
 
     def defaults(self, hardware: Hardware) -> Mapping[str, Any]:
-        width, _ = self._outline()
+        width = _outline(self.source(), self.pretrained).width
         if not self.pretrained:
             return {"train": {"rate": _rounded(min(0.02, 1 / width)), "muon_rate": _rounded(min(0.02, 2 / width))}}
         rate = _RATE_TIMES_WIDTH / width * (_LORA_RATE_FACTOR if self.lora else 1)
@@ -97,20 +136,66 @@ class Transformers(Architecture):
     def own_tokenizer(self) -> str:
         return f"hf:{self.name}" if self.pretrained else ""
 
-    def build(self, shape: Shape) -> "CausalLM":
+    def framing(self, name: str, tokenizer: Tokenizer, has_answers: bool) -> Framing | None:
+        from yoto_transformers.framing import ModelFraming
+
+        own = f"hf:{self.name}"
+        if not (f"{name}+".startswith(f"{own}+") and (conventions := self._conventions())):
+            return None
+        return ModelFraming(conventions, tokenizer, name == own, has_answers)
+
+    def notes(self) -> list[str]:
+        if self.lora > 0 and _outline(self.source(), self.pretrained).has_stacked_experts:
+            return [
+                "LoRA trains the embeddings, attention and the other linear layers. The routed experts stay frozen."
+            ]
+        return []
+
+    def _loaded(self, device: "torch.device | None" = None) -> "CausalLM":
+        """With no adapters yet. It is probed on `device`."""
         source = self.source()
         import torch
 
         from yoto_transformers.loading import load_model, quietly
-        from yoto_transformers.lora import add_adapters
         from yoto_transformers.probing import probed
 
         dtype = torch.bfloat16 if self.lora > 0 and self.frozen_dtype == "bfloat16" else torch.float32
         with quietly():
-            backbone = probed(load_model(source, self.pretrained, dtype), source, self.pretrained)
-            if self.lora > 0:
-                add_adapters(backbone.model, self.lora)
+            model = load_model(source, self.pretrained, dtype, whole=not self._is_before_format_3)
+            conventions = self._conventions()
+            end_id = conventions.end if conventions else None
+            backbone = probed(model.to(device) if device else model, source, self.pretrained, end_id)
+        if not self._is_before_format_3:
+            backbone.freeze_other_parts()
         return backbone
+
+    def _adapted(self, backbone: "CausalLM") -> "CausalLM":
+        from yoto_transformers.loading import quietly
+        from yoto_transformers.lora import add_adapters
+
+        if self.lora > 0:
+            with quietly():
+                add_adapters(backbone.model, self.lora, "" if self._is_before_format_3 else backbone.text_path)
+            backbone.freezes_unneeded_rows = True
+        return backbone
+
+    def build(self, shape: Shape) -> "CausalLM":
+        return self._adapted(self._loaded())
+
+    def build_for_trial(self, shape: Shape, device: "torch.device", kept: dict[Any, Any]) -> "CausalLM":
+        """Under LoRA the trials share the weights on the device. Otherwise each copies them from the host."""
+        import torch
+
+        if not self.pretrained:
+            return self.build(shape)
+        if (self, device) not in kept:
+            # A trial's random numbers must not depend on whether it is its worker's first.
+            with torch.random.fork_rng([]):
+                original = self._loaded(device)
+            for table in original.tables.tensors:
+                table.data = table.data.cpu()
+            kept[self, device] = original if self.lora > 0 else original.cpu()
+        return self._adapted(kept[self, device].copy(shares_weights=self.lora > 0))
 
 
 def _rounded(rate: float) -> float:

@@ -37,6 +37,30 @@ def trusts(source: ModelFiles) -> bool:
     return source.name in map(str.strip, os.environ.get(REMOTE_CODE_VARIABLE, "").split(","))
 
 
+def _is_causal(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+
+
+def _reads_images(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and config.get_text_config() is not config
+
+
+def auto_class_name(config: Any, whole: bool) -> str:
+    """Without `whole`, the text model alone wherever transformers can load that from a larger one's files."""
+    has_other_parts = any("ConditionalGeneration" in each for each in config.architectures or [])
+    if _reads_images(config) and ((whole and has_other_parts) or not _is_causal(config)):
+        return "AutoModelForImageTextToText"
+    return "AutoModelForCausalLM"
+
+
+def text_model_path(model: Any) -> str:
+    """Where the text model is within one that also reads images or sound. Empty for any other."""
+    if model.config.get_text_config() is model.config:
+        return ""
+    decoder = model.get_decoder()
+    return next((name for name, module in model.named_modules() if module is decoder), "")
+
+
 def load_config(source: ModelFiles, pretrained: bool) -> Any:
     name = source.name
     raw, _ = transformers.PreTrainedConfig.get_config_dict(str(source.folder))
@@ -50,7 +74,7 @@ def load_config(source: ModelFiles, pretrained: bool) -> Any:
     classes = config.architectures or []
     if (
         getattr(config, "is_encoder_decoder", False)
-        or not (own_code or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING)
+        or not (own_code or _is_causal(config) or _reads_images(config))
         or (pretrained and classes and not own_code and not any(map(_GENERATES.search, classes)))
     ):
         raise InputError(f"{name} is not a causal language model: it is a {(classes or [config.model_type])[0]}")
@@ -59,10 +83,10 @@ def load_config(source: ModelFiles, pretrained: bool) -> Any:
     return config
 
 
-def load_model(source: ModelFiles, pretrained: bool, dtype: torch.dtype) -> Any:
+def load_model(source: ModelFiles, pretrained: bool, dtype: torch.dtype, whole: bool) -> Any:
     """On the meta device no weights are fetched."""
     config = load_config(source, pretrained)
-    auto: Any = transformers.AutoModelForCausalLM
+    auto: Any = getattr(transformers, auto_class_name(config, whole))
     options: dict[str, Any] = {"dtype": dtype, "trust_remote_code": trusts(source)}
     if not pretrained or torch.empty(0).is_meta:
         return _with_fused_gelu(auto.from_config(config, **options)).eval()

@@ -10,17 +10,19 @@ MATRIX_LAYERS = (nn.Linear, Conv1D)
 _READ_DIRECTLY = ("out_proj", "dt_proj")
 
 
-def add_adapters(model: Any, rank: int) -> None:
-    """On every linear layer but the output head. All else is frozen."""
+def add_adapters(model: Any, rank: int, within: str) -> None:
+    """On every linear layer of the submodule `within` but the output head. All else is frozen."""
     import peft
 
     targets = {
         f"{path}.{name}".lstrip("."): layer
-        for path, parent in model.named_modules()
+        for path, parent in model.get_submodule(within).named_modules(prefix=within)
         for name, layer in parent.named_children()
         if isinstance(layer, MATRIX_LAYERS)
         and layer is not model.get_output_embeddings()
         and not (hasattr(parent, "A_log") and name in _READ_DIRECTLY)
+        # Some routers are linear layers by their class, but give more than a product.
+        and "Router" not in type(layer).__name__
     }
     transposed = any(isinstance(layer, Conv1D) for layer in targets.values())
     config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=list(targets), fan_in_fan_out=transposed)

@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Cache
 
 from yoto_core import Backbone, Decoder, Exported, FlopRates, Layout
-from yoto_transformers.loading import quietly
+from yoto_transformers.loading import quietly, text_model_path
 from yoto_transformers.lora import MATRIX_LAYERS, merge_adapters
 from yoto_transformers.source import ModelFiles
 from yoto_transformers.tables import Tables
@@ -23,13 +23,28 @@ _WINDOWS = ("sliding_window", "attention_chunk_size", "max_position_embeddings")
 _HIDDEN = torch.finfo(torch.bfloat16).min
 
 
+class _Recorder:
+    """A hook for the output head. It does not know the backbone, which can so be copied, and freed at once."""
+
+    def __init__(self) -> None:
+        self.states: list[Tensor] = []
+
+    def __call__(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        self.states.append(inputs[0])
+
+
 class CausalLM(Backbone):
-    """Runs the whole model with an output head of one row, and takes the states that reach that head."""
+    """Runs the model with an output head of one row, and takes the states that reach that head.
+
+    Of a model that also reads images or sound, it runs the text model only.
+    """
 
     logit_bias: Tensor | None
+    # For each id of the vocabulary, the model's own that stands for it in the layers' embeddings.
+    source_ids: Tensor | None
 
-    def __init__(self, model: Any, source: ModelFiles, pretrained: bool) -> None:
-        self.tables = Tables(model, source)
+    def __init__(self, model: Any, source: ModelFiles, pretrained: bool, end_id: int | None) -> None:
+        self.tables = Tables(model, source, end_id)
         super().__init__(self.tables.input.shape[1])
         self.model, self.pretrained, config = model, pretrained, model.config.get_text_config()
         self.position_limit = getattr(config, "max_position_embeddings", None)
@@ -41,15 +56,48 @@ class CausalLM(Backbone):
         self._longest_sequence = min(
             (each for each in windows if isinstance(each, int) and each > 0), default=torch.inf
         )
-        arguments = inspect.signature(model.forward).parameters
+        self.ties_embeddings, self.text_path = self.tables.tied, text_model_path(model)
+        # Gemma 3n and Gemma 4 have a second table, with a row for each token and layer.
+        self.embeds_by_layer = bool(getattr(config, "hidden_size_per_layer_input", 0))
+        self.register_buffer("source_ids", None, persistent=False)
+        arguments = inspect.signature(self.text_model.forward).parameters
         self.takes_positions = "position_ids" in arguments
         self.cache_argument = next((each for each in _CACHE_ARGUMENTS if each in arguments), "")
         self.masks_cached_steps = True
         # What the model does to a row of its embedding, and to the output of its head.
         self.input_factor, self.logit_factor, self.logit_cap = 1.0, 1.0, 0.0
         self.register_buffer("logit_bias", None, persistent=False)
-        self._states: list[Tensor] = []
-        self._hook = model.get_output_embeddings().register_forward_pre_hook(lambda _, x: self._states.append(x[0]))
+        self._recorder = _Recorder()
+        self._hook = model.get_output_embeddings().register_forward_pre_hook(self._recorder)
+
+    @property
+    def text_model(self) -> Any:
+        return self.model.get_submodule(self.text_path)
+
+    def freeze_other_parts(self) -> None:
+        """Such as a vision tower, which no row reaches."""
+        own = set(map(id, self.text_model.parameters()))
+        for each in self.model.parameters():
+            if id(each) not in own:
+                each.requires_grad_(False)
+
+    def copy(self, shares_weights: bool) -> "CausalLM":
+        """The tables are always shared, since they are only read. So is every weight that is frozen."""
+        shared: dict[int, Any] = {id(each): each for each in self.tables.tensors}
+        for each in self.parameters():
+            if shares_weights or not each.requires_grad:
+                shared[id(each)] = nn.Parameter(each.data, False)
+        return copy.deepcopy(self, shared)
+
+    def with_token_ids(self, x: Tensor, ids: Tensor) -> Tensor:
+        if self.source_ids is None:
+            return x
+        return torch.cat([x, self.source_ids[ids][..., None].to(x.dtype)], -1)
+
+    def _layer_inputs(self, x: Tensor) -> Tensor:
+        """The ids are in the column that `with_token_ids` adds. The checks' made-up tokens have none."""
+        ids = x[..., -1] if x.shape[-1] > self.width else torch.zeros_like(x[..., 0])
+        return self.model.get_decoder().get_per_layer_inputs(ids.long())
 
     def train(self, mode: bool = True) -> Self:
         """Dropout stays off: it would only add noise to a comparison."""
@@ -64,12 +112,16 @@ class CausalLM(Backbone):
             # A model can write on past the longest row of the data.
             more["position_ids"] = positions.clamp(max=self.position_limit - 1) if self.position_limit else positions
         dtype = self.model.get_output_embeddings().weight.dtype
-        x = (x * self.input_factor).to(dtype)
+        if self.embeds_by_layer:
+            more["per_layer_inputs"] = self._layer_inputs(x)
+        x = (x[..., : self.width] * self.input_factor).to(dtype)
         if mask is not None and mask.ndim == 4:
             mask = torch.zeros_like(mask, dtype=dtype).masked_fill_(~mask, _HIDDEN)
         with _attention_kernels(x):
-            output = self.model(inputs_embeds=x, attention_mask=mask, use_cache=use_cache, **more)
-        return self._states.pop().float(), output
+            output = self.text_model(inputs_embeds=x, attention_mask=mask, use_cache=use_cache, **more)
+        # A text model within a larger one may end before the head.
+        states = self._recorder.states.pop() if self._recorder.states else output.last_hidden_state
+        return states.float(), output
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         if not self.packs_rows:
@@ -111,6 +163,9 @@ class CausalLM(Backbone):
 
         if self.pretrained and tables.bias is not None:
             self.logit_bias = tables.rows_for(tokens, tables.bias)
+        if self.embeds_by_layer:
+            own = [each[0] for each in tables.pieces_of(tokens)] if self.pretrained else range(len(tokens))
+            self.source_ids = torch.tensor(own) % len(tables.input)
         embedding = rows(tables.input)
         return embedding, embedding if tables.tied else rows(tables.output)
 
@@ -136,7 +191,7 @@ class CausalLM(Backbone):
         config = self.model.config.get_text_config()
         looked_up = {id(each.weight) for each in self.modules() if isinstance(each, nn.Embedding)}
         weights = 0
-        for name, each in self.named_parameters():
+        for name, each in self.text_model.named_parameters():
             if "experts" in name and each.ndim == 3:
                 weights += each[0].numel() * getattr(config, "num_experts_per_tok", len(each))
             elif each.ndim == 2 and id(each) not in looked_up:
@@ -152,6 +207,9 @@ class CausalLM(Backbone):
         self._hook.remove()
         merge_adapters(self.model)
         self.tables.put_back()
+        # transformers unties the tables of a model whose files hold two, whatever its config says.
+        for config in (self.model.config, self.model.config.get_text_config()):
+            config.tie_word_embeddings = self.tables.tied
         self.model.float()
         if size != len(self.tables.output):
             with torch.random.fork_rng([]):
@@ -160,7 +218,12 @@ class CausalLM(Backbone):
 
     def export(self, embedding: Tensor, lm_head: Tensor) -> Exported | None:
         """For a vocabulary that is not the model's own."""
-        if self.logit_bias is not None or getattr(self.model.config, "auto_map", None):
+        if (
+            self.logit_bias is not None
+            or self.embeds_by_layer
+            or self.text_path
+            or getattr(self.model.config, "auto_map", None)
+        ):
             return None
         with quietly():
             model = copy.deepcopy(self).restored(len(embedding))

@@ -20,23 +20,27 @@ _NOISE = {torch.float32: 2e-6, torch.bfloat16: 1e-2}
 
 
 @torch.no_grad()
-def probed(model: Any, source: ModelFiles, pretrained: bool) -> CausalLM:
+def probed(model: Any, source: ModelFiles, pretrained: bool, end_id: int | None) -> CausalLM:
     table = model.get_input_embeddings().weight
     if table.is_meta:
-        outline = CausalLM(model, source, pretrained)
+        outline = CausalLM(model, source, pretrained, end_id)
         # With a mask of ours, transformers reads no value, which the meta device does not have.
         outline.packs_rows = outline.takes_positions
         return outline
     count = min(len(table), model.config.get_text_config().vocab_size)
     ids = torch.randint(count // 8, count // 2, (2, max(_LENGTHS)), generator=torch.Generator().manual_seed(0))
+    ids = ids.to(table.device)
     expected = model(input_ids=ids, use_cache=False).logits.float()
     x, embedded = table[ids].float(), model.get_input_embeddings()(ids).float()
+    factor, cap = _logit_transform(model, ids[:1, :1])
 
-    backbone = CausalLM(model, source, pretrained)
+    backbone = CausalLM(model, source, pretrained, end_id)
     backbone.embedding_scale = float(x.square().mean().sqrt())
     backbone.input_factor = float((embedded * x).sum() / (x * x).sum())
+    backbone.logit_factor, backbone.logit_cap = factor, cap
+    if backbone.embeds_by_layer:
+        x = torch.cat([x, ids[..., None].float()], -1)
     probe = _Probe(backbone, x)
-    probe.read_logit_transform()
     if not _holds(lambda: probe.gives(expected)):
         # Some models count their positions from an offset.
         backbone.takes_positions = False
@@ -54,6 +58,14 @@ def probed(model: Any, source: ModelFiles, pretrained: bool) -> CausalLM:
     backbone.packs_rows = True
     backbone.packs_rows = _holds(lambda: probe.packs_to(alone))
     return backbone
+
+
+def _logit_transform(model: Any, token: Tensor) -> tuple[float, float]:
+    """Has the head give a small logit and two huge ones, to see a factor (Cohere) or a soft cap (Gemma 2)."""
+    given = torch.tensor([2.0**-10, 2.0**20, 2.0**21], device=token.device)
+    with model.get_output_embeddings().register_forward_hook(lambda *_: given.expand(1, 1, -1).clone()):
+        small, huge, twice = model(input_ids=token, use_cache=False).logits.flatten().tolist()
+    return small * 2**10, huge if huge == twice else 0.0
 
 
 def _holds(test: Callable[[], bool]) -> bool:
@@ -74,26 +86,16 @@ class _Probe:
     def __init__(self, backbone: CausalLM, x: Tensor) -> None:
         self._backbone, self._x = backbone, x
         self._rounding, self._noise = (each[backbone.tables.input.dtype] for each in (_ROUNDING, _NOISE))
-        self._positions = torch.arange(x.shape[1]).expand(2, -1)
-        self._rows = torch.arange(2)[:, None].expand_as(self._positions)
+        self._positions = torch.arange(x.shape[1], device=x.device).expand(2, -1)
+        self._rows = torch.arange(2, device=x.device)[:, None].expand_as(self._positions)
 
     def alone(self, x: Tensor) -> Tensor:
         return self._backbone(x, Layout(self._positions, self._rows))
 
-    def read_logit_transform(self) -> None:
-        """Has the head give a small logit and two huge ones, to see a factor (Cohere) or a soft cap (Gemma 2)."""
-        backbone, given = self._backbone, torch.tensor([2.0**-10, 2.0**20, 2.0**21])
-        head = backbone.model.get_output_embeddings()
-        with head.register_forward_hook(lambda *_: given.expand(1, 1, -1).clone()):
-            _, output = backbone.call(self._x[:1, :1], self._positions[:1, :1], None)
-        small, huge, twice = output.logits.flatten().tolist()
-        backbone.logit_factor = small * 2**10
-        backbone.logit_cap = huge if huge == twice else 0.0
-
     def gives(self, expected: Tensor) -> bool:
         backbone, tables = self._backbone, self._backbone.tables
         # A sample of the columns is enough, and spares a large model a copy of its head.
-        columns = torch.arange(0, len(tables.output), -(-len(tables.output) // 1000))
+        columns = torch.arange(0, len(tables.output), -(-len(tables.output) // 1000), device=self._x.device)
         backbone.logit_bias = tables.bias if tables.bias is None else tables.bias.detach().float()
         try:
             found = backbone.logits(self.alone(self._x), tables.output[columns].float(), columns)
@@ -108,12 +110,13 @@ class _Probe:
 
     def decodes_to(self, alone: Tensor) -> bool:
         """Prompts of two lengths, then a step for both rows, and one more for the shorter only."""
-        x, lengths, both = self._x, torch.tensor([5, 2]), torch.arange(2)
+        x = self._x
+        lengths, both = torch.tensor([5, 2], device=x.device), torch.arange(2, device=x.device)
         rows = self._rows.masked_fill(self._positions >= lengths[:, None], -1)
         first, decoder = self._backbone.prefill(x[:, :5], Layout(self._positions[:, :5], rows[:, :5]), 2)
         second = decoder.step(x[both, lengths], lengths)
         decoder.keep(both[1:])
-        third = decoder.step(x[1:, 3], torch.tensor([3]))
+        third = decoder.step(x[1:, 3], torch.tensor([3], device=x.device))
         pairs = (first, alone[both, lengths - 1]), (second, alone[both, lengths]), (third, alone[1:, 3])
         return all(_near(*pair, self._rounding) for pair in pairs)
 

@@ -22,6 +22,7 @@ _SMALL_FILES = (
 )
 # The first that a model has is used.
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+_PROCESSOR_FILES = "*processor_config.json"
 
 
 @frozen
@@ -35,6 +36,12 @@ class ModelFiles:
     @property
     def is_local(self) -> bool:
         return self.revision.startswith(_HASHED)
+
+    def processor_files(self) -> list[Path]:
+        """What a model that also reads images or sound needs beside its tokenizer."""
+        if not self.is_local:
+            _downloaded(self.name, self.revision, (_PROCESSOR_FILES,))
+        return sorted(self.folder.glob(_PROCESSOR_FILES))
 
     def fetch_weights(self) -> None:
         for pattern in _WEIGHT_FILES:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -13,11 +13,19 @@ from yoto_core import InputError, Profile, Tokenizer, create, prepare
 from yoto_transformers.source import ModelFiles
 
 
-class Tables:
-    """Takes both tables out of `model`, so that they are not trained, saved or moved to a GPU."""
+@lru_cache(maxsize=2)
+def _own_tokenizer(source: ModelFiles) -> Tokenizer:
+    return prepare(create("tokenizer", f"hf:{source.folder}"), Profile())
 
-    def __init__(self, model: Any, source: ModelFiles) -> None:
-        self.source, self._model = source, model
+
+class Tables:
+    """Takes both tables out of `model`, so that they are not trained, saved or moved to a GPU.
+
+    `end_id` closes an answer. With None it is the first that the model's configs name.
+    """
+
+    def __init__(self, model: Any, source: ModelFiles, end_id: int | None) -> None:
+        self.source, self._model, self._end_id = source, model, end_id
         self._layers = embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
         if not isinstance(head, nn.Linear) or head.weight.shape[1] != embedding.weight.shape[1]:
             raise InputError(f"the model {source.name} has no linear output head as wide as its embedding")
@@ -27,6 +35,10 @@ class Tables:
         self.tied = self.input is self.output
         embedding.weight, head.weight = (nn.Parameter(torch.zeros_like(self.input[:1]), False) for _ in range(2))
         head.register_parameter("bias", None)
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [each for each in (self.input, self.output, self.bias) if each is not None]
 
     def put_back(self) -> None:
         embedding, head = self._layers
@@ -41,6 +53,8 @@ class Tables:
                 number = given[0] if given and isinstance(given, list) else given
                 if isinstance(number, int) and 0 <= number < len(self.output):
                     return number
+        if self._end_id is not None:
+            return self._end_id
         raise InputError(f"the model {self.source.name} has no end token: its config.json needs an eos_token_id")
 
     @property
@@ -49,13 +63,13 @@ class Tables:
 
     @property
     def end_id(self) -> int:
-        return self._special_id("eos")
+        return self._special_id("eos") if self._end_id is None else self._end_id
 
-    @cached_property
+    @property
     def _tokenizer(self) -> Tokenizer:
-        return prepare(create("tokenizer", f"hf:{self.source.folder}"), Profile())
+        return _own_tokenizer(self.source)
 
-    @cached_property
+    @property
     def id_of(self) -> dict[str, int]:
         """The id of each token of the model's own tokenizer, as yoto spells it."""
         portable = self._tokenizer.portable()
@@ -75,13 +89,24 @@ class Tables:
             del pieces[0]
         return [self.id_of[each] for each in pieces if self.id_of[each] < len(self.output)] or [self.start_id]
 
+    def pieces_of(self, tokens: Sequence[str | None]) -> list[list[int]]:
+        """For each token of a vocabulary, the ids of the model's own that it starts from."""
+        id_of, size = self.id_of, len(self.output)
+        pieces = [[self.end_id if self.end_id < size else self.start_id]]
+        for token in tokens[1:]:
+            if token is None:
+                pieces.append([self.start_id])
+            else:
+                pieces.append([id_of[token]] if id_of.get(token, size) < size else self._pieces(token))
+        return pieces
+
     def rows_for(self, tokens: Sequence[str | None], table: Tensor) -> Tensor:
         """A known token has its own row, and a tag that of the start token.
 
         A new token has a mean of its pieces' rows, in which each counts half as much as the one before it: a plain
         mean would give 12 and 21 one row.
         """
-        pieces = [[self.end_id], *([self.start_id] if each is None else self._pieces(each) for each in tokens[1:])]
+        pieces = self.pieces_of(tokens)
         rows = table.detach()[[own[0] for own in pieces]].float()
         for at, own in enumerate(pieces):
             if len(own) > 1:

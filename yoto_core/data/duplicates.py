@@ -2,32 +2,56 @@
 
 import json
 from collections.abc import Mapping
+from itertools import chain
 from random import Random
+from typing import Any
 
+from yoto_core.data.dataset import sample
+from yoto_core.interfaces.framing import Framing
+from yoto_core.interfaces.task import Dataset
 from yoto_core.interfaces.tokenizer import Tokenizer
 from yoto_core.plugins.names import without_settings
 
+_NUMBERS = "It is 12345678+1000.25678=x, or 199 - 12 * 100."
+_COMPARED_EXAMPLES = 500
 
-def _tokenizer_json(tokenizer: Tokenizer) -> str | None:
+
+def _tokenizer_json(tokenizer: Tokenizer) -> tuple[dict[str, Any], dict[str, int]] | None:
     """If that is all there is to it."""
     varies = tokenizer.for_training(Random(0)) is not tokenizer or tokenizer.for_answers() is not tokenizer
     if varies or tokenizer.place_count or tokenizer.own_positions or tokenizer.own_loss or not tokenizer.state():
         return None
     portable = tokenizer.portable()
-    return json.dumps(portable.tokenizer_json[0], sort_keys=True) if portable and portable.tokenizer_json else None
+    return portable.tokenizer_json if portable else None
 
 
 def _identity(name: str, tokenizer: Tokenizer) -> str:
-    made_from = [without_settings(name), dict(tokenizer.effective_settings()), tokenizer.state()]
-    return _tokenizer_json(tokenizer) or json.dumps(made_from, default=repr)
+    if whole := _tokenizer_json(tokenizer):
+        return json.dumps(whole[0], sort_keys=True)
+    return json.dumps([without_settings(name), dict(tokenizer.effective_settings()), tokenizer.state()], default=repr)
 
 
-def duplicates(tokenizers: Mapping[str, Tokenizer], baseline: str) -> dict[str, str]:
+def _split_alike(first: Tokenizer, second: Tokenizer, dataset: Dataset) -> bool:
+    """As a model's tokenizer and `1digit` on top of it do, if it splits numbers into digits already."""
+    ours, theirs = _tokenizer_json(first), _tokenizer_json(second)
+    if not (ours and theirs and ours[1] == theirs[1]):
+        return False
+    examples = sample(dataset.train, _COMPARED_EXAMPLES) + sample(dataset.validation, _COMPARED_EXAMPLES)
+    return all(first.encode(text) == second.encode(text) for text in chain([_NUMBERS], *examples))
+
+
+def duplicates(
+    tokenizers: Mapping[str, Tokenizer], baseline: str, framings: Mapping[str, Framing], dataset: Dataset
+) -> dict[str, str]:
     """Each candidate that repeats the baseline or an earlier one, with that one's name."""
     first_with: dict[str, str] = {}
     found = {}
     for name in sorted(tokenizers, key=lambda name: name != baseline):
-        first = first_with.setdefault(_identity(name, tokenizers[name]), name)
-        if first != name:
+        identity = _identity(name, tokenizers[name])
+        earlier = [each for each in first_with.values() if each in framings and name in framings]
+        alike = (each for each in earlier if _split_alike(tokenizers[each], tokenizers[name], dataset))
+        if first := first_with.get(identity) or next(alike, None):
             found[name] = first
+        else:
+            first_with[identity] = name
     return found

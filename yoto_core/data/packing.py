@@ -168,7 +168,8 @@ def pack(vocabulary: Vocabulary, rows: Rows, packs: bool = True, capacity: Capac
     size = count + padding if padding <= MOST_PADDING * count else count
     if capacity:
         size = capacity.fit("targets", count, 4 * TOKEN_UNIT, 0.05)
-    masked = capacity and (len(vocabulary) <= _MOST_MASKED_COLUMNS or len(vocabulary.columns) == 1)
+    suits_a_gpu = len(vocabulary) <= _MOST_MASKED_COLUMNS or len(vocabulary.columns) == 1
+    masked = vocabulary.is_dense or (capacity is not None and suits_a_gpu)
     own_losses = {
         index: _picked(own, ids[own], capacity, ("losses", index))
         for index in vocabulary.with_own_loss

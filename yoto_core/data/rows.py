@@ -26,7 +26,7 @@ def spans(starts: Ints, lengths: Ints) -> NDArray[np.int64]:
 
 @define(slots=False)
 class Rows:
-    """Each row is its candidate's tag, the prompt, the answer and, but for text, the end token."""
+    """Each row is its candidate's tag if it has one, the prompt, the answer and, but for text, the end token."""
 
     # One entry for each token. All but `ids` are None where no candidate has any.
     ids: Ints
@@ -90,7 +90,7 @@ def encode(candidate: Candidate, examples: Iterable[Example], randoms: Iterable[
 
     Raises CandidateFailed if the tokenizer raises or breaks its own declarations.
     """
-    tokenizer = candidate.tokenizer
+    tokenizer, tag_length = candidate.tokenizer, candidate.tag_length
     tokens: list[str] = []
     places: list[int] = []
     positions: list[int] = []
@@ -98,20 +98,21 @@ def encode(candidate: Candidate, examples: Iterable[Example], randoms: Iterable[
     with blaming(candidate.name):
         for (prompt, answer), random in zip(examples, repeat(None) if randoms is None else randoms):
             writer = tokenizer if random is None else tokenizer.for_training(random)
-            first, second = writer.encode(prompt), writer.for_answers().encode(answer)
+            first, second = candidate.encode_prompt(prompt, writer), writer.for_answers().encode(answer)
             tokens += first
             tokens += second
             if tokenizer.place_count:
                 places += writer.places(first) + writer.for_answers().places(second)
             if tokenizer.own_positions:
                 positions += writer.positions(first, second)
-            sizes.append((len(first) + 1, len(first) + len(second) + 1 + candidate.ends))
+            sizes.append((tag_length + len(first), tag_length + len(first) + len(second) + candidate.ends))
         prompt_lengths, lengths = np.array(sizes, dtype=np.int32).T
         ids, owners = np.full(lengths.sum(), END, np.int32), np.full_like(lengths, candidate.index)
         rows = Rows(ids, None, None, None, lengths, prompt_lengths, owners)
-        inner_lengths = lengths - 1 - candidate.ends
-        inner = spans(rows.starts + 1, inner_lengths)
-        ids[rows.starts] = candidate.tag
+        inner_lengths = lengths - tag_length - candidate.ends
+        inner = spans(rows.starts + tag_length, inner_lengths)
+        if candidate.tagged:
+            ids[rows.starts] = candidate.tag
         try:
             ids[inner] = list(map(candidate.ids.__getitem__, tokens))
         except KeyError as error:
@@ -125,7 +126,7 @@ def encode(candidate: Candidate, examples: Iterable[Example], randoms: Iterable[
             if len(positions) != len(tokens) or min(positions, default=0) < 0:
                 raise CandidateFailed(candidate.name, "must give a position id of 0 or more for each token")
             rows.shifts = np.zeros_like(ids)
-            rows.shifts[inner] = np.array(positions) - spans(np.ones_like(lengths), inner_lengths)
+            rows.shifts[inner] = np.array(positions) - spans(np.full_like(lengths, tag_length), inner_lengths)
         if tokenizer.value_token is not None:
             rows.values = np.zeros((len(ids), tokenizer.value_size), np.float32)
             carried = [token.value for token in tokens if isinstance(token, ValueToken)]
@@ -151,3 +152,10 @@ def read_answer(
             return tokenizer.for_answers().decode(tokens)
         except (ValueError, ArithmeticError):
             return None
+
+
+def raw_text(vocabulary: Vocabulary, candidate: Candidate, ids: list[int]) -> str:
+    """What a model wrote, token by token, whether or not it means anything."""
+    tokens = vocabulary.spell(ids[: ids.index(END)] if END in ids else ids)
+    with blaming(candidate.name):
+        return "".join(map(candidate.tokenizer.display, tokens))

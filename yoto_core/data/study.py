@@ -4,18 +4,21 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from yoto_core.config.schema import Config, ModelSettings
 from yoto_core.data.common_text import with_common_text
 from yoto_core.data.dataset import load_dataset, ranking_metric, training_texts
 from yoto_core.data.duplicates import duplicates
+from yoto_core.data.framings import framings_of
 from yoto_core.data.held_out import HeldOut
 from yoto_core.data.objectives.base import Objective
 from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.data.vocabulary import Vocabulary
 from yoto_core.errors import InputError, explaining
+from yoto_core.interfaces.framing import Framing
 from yoto_core.interfaces.metric import Metric
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.state import State
@@ -32,6 +35,8 @@ class Study:
     dataset: Dataset
     profile: Profile
     tokenizers: Mapping[str, Tokenizer]
+    # What the backbone keeps from trial to trial, such as a loaded model. It is freed with the job.
+    kept: dict[Any, Any] = field(factory=dict, eq=False, repr=False)
 
     @property
     def metric(self) -> Metric:
@@ -61,12 +66,28 @@ class Study:
             steps |= dict.fromkeys(trial.tokenizers, max(1, own))
         return self.objective.warnings(self, {name: own * self.config.train.batch_size for name, own in steps.items()})
 
-    def vocabulary(self, names: Iterable[str]) -> Vocabulary:
-        own = {name: self.tokenizers[name] for name in names}
-        return Vocabulary(own, ends=self.objective.ends, shared=self.config.model.shared_tokens)
+    def vocabulary(self, names: Iterable[str], as_alone: bool = False) -> Vocabulary:
+        """A screen on a pretrained model needs tags. Where finals follow, it also takes the cheaper softmax."""
+        config, own = self.config, {name: self.tokenizers[name] for name in names}
+        framings = _framings(config, own, self.objective)
+        alone = as_alone or len(own) == 1
+        untagged = [name for name, framing in framings.items() if alone or framing.is_own]
+        narrow = not alone and config.finals > 0 and self.objective.ends
+        return Vocabulary(own, self.objective.ends, config.model.shared_tokens, framings, untagged, narrow)
 
     def model_settings(self, trial: Trial) -> ModelSettings:
         return evolve(self.config.model, **trial.model)
+
+
+def _framings(config: Config, tokenizers: Mapping[str, Tokenizer], objective: Objective) -> dict[str, Framing]:
+    return framings_of(config.model.backbone, config.plugins, tokenizers, objective.ends)
+
+
+def _backbone_notes(config: Config) -> list[str]:
+    if not (name := config.model.backbone):
+        return []
+    with explaining(InputError, f"backbone {name!r}"):
+        return create("backbone", name, config.plugins).notes()
 
 
 def new_study(config: Config) -> Study:
@@ -86,7 +107,9 @@ def new_study(config: Config) -> Study:
         others = [name for name in tokenizers if name not in profile.common_text["by"]]
         tokenizers |= _fitted(config, with_common_text(dataset, profile.common_text), profile, others)
     profile.notes += [f"{name} {note}." for name, each in tokenizers.items() for note in each.notes()]
-    for name, first in duplicates(tokenizers, config.baseline).items():
+    profile.notes += _backbone_notes(config)
+    framings = _framings(config, tokenizers, objective)
+    for name, first in duplicates(tokenizers, config.baseline, framings, dataset).items():
         profile.notes.append(f"{name} is the same tokenizer as {first}, so only that one is trained.")
         del tokenizers[name]
         config = evolve(config, tokenizers=list(tokenizers), finals=config.finals if len(tokenizers) > 1 else 0)
@@ -112,7 +135,8 @@ def with_fitted_tokenizers(study: Study) -> Study:
         with explaining(InputError, f"tokenizer {name!r}"):
             study.objective.check_newcomer(name, tokenizer, dataset)
     tokenizers = {**study.tokenizers, **added}
-    for name, first in duplicates(tokenizers, "").items():
+    framings = _framings(config, tokenizers, study.objective)
+    for name, first in duplicates(tokenizers, "", framings, dataset).items():
         if name in added:
             raise InputError(f"{name} is the same tokenizer as {first}. Leave one of them out")
     return evolve(study, tokenizers=tokenizers)

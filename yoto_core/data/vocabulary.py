@@ -1,6 +1,6 @@
 """The merged vocabulary: the embedding row of each token of each candidate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,6 +8,7 @@ from attrs import define
 from numpy.typing import NDArray
 
 from yoto_core.errors import CandidateFailed, describe
+from yoto_core.interfaces.framing import Framing
 from yoto_core.interfaces.tokenizer import Tokenizer
 
 END = 0
@@ -25,6 +26,23 @@ class Candidate:
     group: int
     # Whether its rows close with the end token. A span of a corpus has no end to predict.
     ends: bool
+    framing: Framing | None = None
+    # Whether its rows do start with the tag.
+    tagged: bool = True
+
+    @property
+    def tag_length(self) -> int:
+        return 1 if self.tagged else 0
+
+    @property
+    def stop_ids(self) -> list[int]:
+        """Those that end an answer as the end token does."""
+        return [self.ids[token] for token in self.framing.stop_tokens] if self.framing else []
+
+    def encode_prompt(self, prompt: str, writer: Tokenizer | None = None) -> list[str]:
+        """The tokens between the tag and the answer. `writer` is the tokenizer's variant for a training row."""
+        writer = writer or self.tokenizer
+        return self.framing.encode_prompt(writer, prompt) if self.framing else writer.encode(prompt)
 
     @property
     def value_id(self) -> int | None:
@@ -62,23 +80,49 @@ class Vocabulary:
         tokenizers: the candidates, by name.
         ends: whether rows close with the end token.
         shared: whether tokens that are spelled alike have one id, whichever candidate they come from.
+        framings: of the candidates that have one. Those have rows for all their tokens, and END for their end token.
+        untagged: the candidates whose rows have no tag. It keeps its id all the same.
+        narrow: whether those with a framing still choose only among the tokens that the data needs.
     """
 
-    def __init__(self, tokenizers: Mapping[str, Tokenizer], ends: bool = True, shared: bool = True) -> None:
-        self.shared = shared
+    def __init__(
+        self,
+        tokenizers: Mapping[str, Tokenizer],
+        ends: bool = True,
+        shared: bool = True,
+        framings: Mapping[str, Framing] | None = None,
+        untagged: Collection[str] = (),
+        narrow: bool = False,
+    ) -> None:
+        framings = framings or {}
+        self.shared, self.narrow = shared, narrow and bool(framings)
         # The token of each id. No text can spell the end token or a tag.
         self.spellings: list[str | None] = [None]
         self.candidates: list[Candidate] = []
         known: dict[str, int] = {}
+        needed = {END}
         groups: dict[tuple[int, ...], int] = {}
-        for index, (name, tokenizer) in enumerate(tokenizers.items()):
-            tag, own, known = len(self), dict.fromkeys(tokenizer.tokens()), known if shared else {}
-            new = [token for token in own if token not in known]
+        for index, (name, restricted) in enumerate(tokenizers.items()):
+            framing = framings.get(name)
+            tokenizer, end_token = (framing.tokenizer, framing.end_token) if framing else (restricted, None)
+            if not shared:
+                known = {}
+            tag, own = len(self), dict.fromkeys(tokenizer.tokens())
+            new = [token for token in own if token not in known and token != end_token]
             known |= zip(new, range(tag + 1, tag + 1 + len(new)))
             self.spellings += [None, *new]
-            ids = {token: known[token] for token in own}
-            group = groups.setdefault((END, *sorted(ids.values())), len(groups))
-            self.candidates.append(Candidate(index, name, tokenizer, tag, ids, group, ends))
+            ids = {token: END if token == end_token else known[token] for token in own}
+            own_needed = [ids[token] for token in restricted.tokens()]
+            needed.update([tag, *own_needed])
+            written = own_needed if self.narrow else ids.values()
+            group = groups.setdefault(tuple(sorted({END, *written})), len(groups))
+            self.candidates.append(
+                Candidate(index, name, tokenizer, tag, ids, group, ends, framing, name not in untagged)
+            )
+        # All but the tokens that a framing adds to the data's.
+        self.needed_ids = sorted(needed)
+        # Whether each softmax runs over nearly all ids, so that picking its rows would only copy the table.
+        self.is_dense = len(framings) == len(tokenizers) and not self.narrow and (shared or len(tokenizers) == 1)
         # For each group, the ids that its softmax runs over.
         self.columns: list[NDArray[np.int64]] = [np.array(ids) for ids in groups]
         self.group_of = np.array([candidate.group for candidate in self.candidates])

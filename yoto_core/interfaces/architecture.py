@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from attrs import frozen
 
 if TYPE_CHECKING:
+    import torch
+
     from yoto_core.interfaces.backbone import Backbone
+    from yoto_core.interfaces.framing import Framing
+    from yoto_core.interfaces.tokenizer import Tokenizer
 
 
 @frozen
@@ -72,6 +76,23 @@ class Architecture(ABC):
         That is the default baseline, and each number format FORMAT among the candidates becomes `OWN+FORMAT`.
         """
         return ""
+
+    def framing(self, name: str, tokenizer: "Tokenizer", has_answers: bool) -> "Framing | None":
+        """How its weights expect this candidate's rows. With None a row is a tag, the prompt and the answer.
+
+        Args:
+            name, tokenizer: the candidate.
+            has_answers: false for a corpus, whose rows have no prompt and no end.
+        """
+        return None
+
+    def notes(self) -> list[str]:
+        """Sentences that a user should read before training."""
+        return []
+
+    def build_for_trial(self, shape: Shape, device: "torch.device", kept: dict[Any, Any]) -> "Backbone":
+        """As `build`, for training on `device`. What it puts into `kept` is there for this worker's next trials."""
+        return self.build(shape)
 
     @abstractmethod
     def build(self, shape: Shape) -> "Backbone":

@@ -87,6 +87,10 @@ class Backbone(nn.Module, ABC):
     position_limit: int | None = None
     # A low estimate of the activations that a token keeps for the backward pass, for the memory check.
     activations_per_token = 0
+    # True if `new_embeddings` gives one parameter twice, for the memory check.
+    ties_embeddings = False
+    # True if the rows of tokens that the data does not need stay as `new_embeddings` gives them, and are not saved.
+    freezes_unneeded_rows = False
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -115,6 +119,10 @@ class Backbone(nn.Module, ABC):
         draws = np.argsort(np.argsort([token is not None for token in tokens], kind="stable"))
         embedding = torch.randn(len(tokens), self.width)[draws] * self.embedding_scale
         return nn.Parameter(embedding), nn.Parameter(torch.zeros_like(embedding))
+
+    def with_token_ids(self, x: Tensor, ids: Tensor) -> Tensor:
+        """What `forward`, `prefill` and a decoder get. One that needs more of a token can add columns to `x`."""
+        return x
 
     def logits(self, states: Tensor, weight: Tensor, ids: Tensor | None) -> Tensor:
         """[len(states), len(weight)]. `weight` holds the output rows of `ids`; for None, all rows and then padding."""

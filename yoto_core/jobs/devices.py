@@ -11,13 +11,14 @@ from attrs import evolve
 
 from yoto_core.config.hardware import host_memory
 from yoto_core.config.schema import Config
+from yoto_core.data.vocabulary import Vocabulary
 from yoto_core.errors import InputError
 from yoto_core.interfaces.backbone import Backbone
 from yoto_core.model.backbones import outline_backbone
+from yoto_core.model.shared import trained_rows
+from yoto_core.result import Trial
 
 _GIGABYTE = 1e9
-# Weights, their average, gradients and at least one moment, in float32.
-_BYTES_A_TRAINED_PARAMETER = 16
 _SMALL_MODEL = 1_000_000
 # Below this width a CPU spends more on converting to bf16 than it gains.
 _NARROWEST_FOR_BF16 = 64
@@ -112,16 +113,34 @@ def free_workers(config: Config) -> int:
     return max(1, min(cores // config.threads, room))
 
 
+def weight_bytes(config: Config, backbone: Backbone, vocabulary: Vocabulary | None, trial: Trial | None) -> int:
+    """Of the weights and embeddings with all that training keeps for each. Without a trial, the least of any."""
+    # In float32: a trained weight, its gradient and AdamW's two moments.
+    copies = 4
+    if trial and config.eval.average and not trial.quick_problems:
+        copies += 1
+    if trial and trial.alone and config.eval.keep_best:
+        copies += 1
+    total = sum(
+        each.numel() * (4 * copies if each.requires_grad else each.element_size()) for each in backbone.parameters()
+    )
+    if config.train.optimizer == "muon":
+        # Muon has one moment.
+        total -= 4 * sum(each.numel() for each in backbone.hidden_matrices())
+    if vocabulary is None:
+        return total
+    rows = trained_rows(backbone, vocabulary)
+    frozen_rows = len(vocabulary) if rows < len(vocabulary) else 0
+    tables = 1 if backbone.ties_embeddings else 2
+    return total + 4 * tables * backbone.width * (copies * rows + frozen_rows)
+
+
 def refuse_if_too_large(
-    config: Config, backbone: Backbone, vocabulary: int, tokens_a_row: float, logits_a_row: float, ranks: int
+    config: Config, backbone: Backbone, weights: int, tokens_a_row: float, logits_a_row: float, ranks: int
 ) -> None:
-    """By a low estimate, so that what is refused could not have run."""
+    """By a low estimate, so that what is refused could not have run. `weights` is from `weight_bytes`."""
     device, train = device_for(config.device), config.train
     total = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else host_memory()
-    weights = _BYTES_A_TRAINED_PARAMETER * vocabulary * backbone.width + sum(
-        each.numel() * (_BYTES_A_TRAINED_PARAMETER if each.requires_grad else each.element_size())
-        for each in backbone.parameters()
-    )
     rows = min(train.micro_batch or train.batch_size, math.ceil(train.batch_size / ranks))
     saved_a_token = (2 if train.precision == "bf16" else 4) * backbone.activations_per_token
     activations = rows * (saved_a_token * tokens_a_row + 8 * logits_a_row)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -104,23 +104,28 @@ class ExportCheck:
                 )
 
     def require_generated(
-        self, model: Any, batches: Iterable[Mapping[str, torch.Tensor]], end: int, decode: Callable[[list[int]], str]
+        self,
+        model: Any,
+        batches: Iterable[Mapping[str, torch.Tensor]],
+        end: int | Collection[int],
+        decode: Callable[[list[int]], str],
     ) -> None:
         """An answer is not compared if rounding could have chosen one of its tokens.
 
         Args:
             model: of transformers.
             batches: the prompts in their order, as `generate` takes them.
-            end: the id that ends an answer.
+            end: the id that ends an answer, or several.
             decode: from the ids before `end` to text. It raises ValueError where they spell none.
         """
         generated = [row for batch in batches for row in _generate(model, batch)]
+        ends = [end] if isinstance(end, int) else end
         for prompt, (ids, leads), ours in zip(self.prompts, generated, self.answers, strict=True):
-            length = ids.index(end) if end in ids else len(ids)
+            length = next((at for at, each in enumerate(ids) if each in ends), len(ids))
             if min(leads[: length + 1]) <= _TIE:
                 continue
             theirs = None
-            if end in ids or not self._ends:
+            if length < len(ids) or not self._ends:
                 with suppress(ValueError, ArithmeticError):
                     theirs = decode(ids[:length])
             self.require("answer", prompt, theirs, ours)

@@ -7,7 +7,7 @@ from attrs import asdict, evolve, frozen
 
 from yoto_core.config.schema import Config
 from yoto_core.errors import InputError
-from yoto_core.jobs.devices import refuse_if_too_large
+from yoto_core.jobs.devices import refuse_if_too_large, weight_bytes
 from yoto_core.jobs.job import workers_of
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
 from yoto_core.model.backbones import outline_backbone
@@ -56,13 +56,20 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         raise InputError(f"train.batch_size must be at least the {ranks} ranks, not {config.train.batch_size}")
     backbone = outline_backbone(config.model, config.plugins)
     if must_fit:
-        refuse_if_too_large(config, backbone, 0, 0, 0, ranks)
+        refuse_if_too_large(config, backbone, weight_bytes(config, backbone, None, None), 0, 0, ranks)
     trials, costs = rule.first_trials(), rule.costs
-    size = max(len(study.vocabulary(names)) for names in {tuple(trial.tokenizers) for trial in trials})
-    for trial in {tuple(trial.tokenizers): trial for trial in trials}.values() if must_fit else ():
-        own = [costs[name] for name in trial.tokenizers]
-        tokens, logits = fmean(each.tokens_per_example for each in own), fmean(each.logits_per_row for each in own)
-        refuse_if_too_large(config, backbone, size, tokens, logits, 1 if trial.alone else ranks)
+    kinds = {tuple(trial.tokenizers): trial for trial in trials}
+    if isinstance(rule, Run) and config.finals:
+        largest = max(costs, key=lambda name: costs[name].vocabulary)
+        kinds[largest,] = rule.alone_trial(largest, config.seed)
+    size = 0
+    for names, trial in kinds.items():
+        vocabulary, own = study.vocabulary(names), [costs[name] for name in names]
+        size = max(size, len(vocabulary))
+        if must_fit:
+            tokens, logits = fmean(each.tokens_per_example for each in own), fmean(each.logits_per_row for each in own)
+            weights = weight_bytes(config, backbone, vocabulary, trial)
+            refuse_if_too_large(config, backbone, weights, tokens, logits, 1 if trial.alone else ranks)
 
     def flops(trial: Trial) -> float:
         own = rule.costs_of(trial)
@@ -83,7 +90,8 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         costs,
         trials,
         size,
-        sum(each.numel() for each in backbone.parameters()) + 2 * size * backbone.width,
+        sum(each.numel() for each in backbone.parameters())
+        + (1 if backbone.ties_embeddings else 2) * size * backbone.width,
         round(sum(map(flops, trials))),
         round(least),
         round(most),

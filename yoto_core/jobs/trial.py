@@ -103,7 +103,8 @@ def _save(study: Study, trainer: Trainer, folder: Path) -> None:
     trial, state, evaluator = trainer.trial, trainer.state, trainer.evaluator
     if trial.keeps_model:
         longest = max(int(evaluator.rows(each).answer_lengths.max()) for each in state.active)
-        save_model(folder, StoredModel(trainer.model, study.model_settings(trial), study.config.plugins, longest))
+        settings, narrow = study.model_settings(trial), trainer.model.vocabulary.narrow
+        save_model(folder, StoredModel(trainer.model, settings, study.config.plugins, longest, narrow))
     candidates = {
         name: own if own.score is None else evolve(own, text=study.objective.figures(study, name))
         for name, own in state.measured().items()
@@ -112,7 +113,7 @@ def _save(study: Study, trainer: Trainer, folder: Path) -> None:
     result = trial_result(study, TrialOutcome(trial, state.flops, [], candidates, scores))
     if trial.alone or not study.config.finals:
         answers = {each.name: state.answers[each.name] for each in state.active}
-        save_predictions(folder, result, study.validation, answers, scores)
+        save_predictions(folder, result, study.validation, answers, state.raw, scores)
     save_outcome(folder, result, scores)
 
 

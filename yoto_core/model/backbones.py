@@ -21,6 +21,14 @@ def build_backbone(model: ModelSettings, tables: PluginTables) -> Backbone:
         return create("backbone", model.backbone, tables).build(model.shape)
 
 
+def trial_backbone(model: ModelSettings, tables: PluginTables, device: torch.device, kept: dict[Any, Any]) -> Backbone:
+    """`kept` is the study's."""
+    if not model.backbone:
+        return Llama(model.shape)
+    with explaining(InputError, f"backbone {model.backbone!r}"):
+        return create("backbone", model.backbone, tables).build_for_trial(model.shape, device, kept)
+
+
 def outline_backbone(model: ModelSettings, tables: PluginTables) -> Backbone:
     """With no weights behind it, so that one of any size can be measured."""
     with torch.random.fork_rng([]), torch.device("meta"):

@@ -23,8 +23,8 @@ class Cost:
 
 
 def candidate_costs(study: Study) -> dict[str, Cost]:
-    """Refuses a candidate that cannot tokenize the rows, or whose rows are too long for the backbone."""
-    config, vocabulary = study.config, study.vocabulary(study.tokenizers)
+    """Of each as it is trained alone. Refuses one that cannot tokenize the rows, or whose rows are too long."""
+    config, vocabulary = study.config, study.vocabulary(study.tokenizers, as_alone=True)
     backbone = outline_backbone(config.model, config.plugins)
     matrices = [each for each in backbone.hidden_matrices() if each.requires_grad]
     optimizer = muon_flops(matrices) if config.train.optimizer == "muon" else 0
@@ -36,7 +36,8 @@ def candidate_costs(study: Study) -> dict[str, Cost]:
             if backbone.position_limit and rows.lengths.max() > backbone.position_limit:
                 limit = f"the model has {backbone.position_limit:,} positions"
                 raise CandidateFailed(each.name, f"gives a row of {rows.lengths.max():,} tokens, and {limit}")
-            tokens, flops = float(rows.lengths.mean()) - 1 - each.ends, float(counter.training(rows).mean())
+            tokens = float(rows.lengths.mean()) - each.tag_length - each.ends
+            flops = float(counter.training(rows).mean())
             logits = len(each.ids) * float(rows.answer_lengths.mean())
             costs[each.name] = Cost(len(each.ids), tokens, flops, logits, optimizer)
     except CandidateFailed as failure:

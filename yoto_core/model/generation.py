@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from yoto_core.data.packing import Picked, Tokens, as_tensor, lay_out, to_device
 from yoto_core.data.placement import padded
-from yoto_core.data.rows import Ints, Rows, read_answer
+from yoto_core.data.rows import Ints, Rows, raw_text, read_answer
 from yoto_core.data.vocabulary import END, Candidate, Vocabulary, blaming
 from yoto_core.interfaces.backbone import Layout
 from yoto_core.model.shared import SharedModel
@@ -19,6 +19,8 @@ class Generated(NamedTuple):
 
     answers: list[str | None]
     lengths: Ints
+    # Where there is no answer, what it wrote; else None.
+    raw: list[str | None]
 
 
 @torch.no_grad()
@@ -31,7 +33,7 @@ def generate(model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: 
         states, decoder = model.backbone.prefill(x, Layout(prompts.positions, prompts.rows), most_tokens)
 
     columns = model.group_columns(candidate.group)
-    weight = model.lm_head[columns]
+    weight, stops = model.output_table()[columns], candidate.stop_ids
     ids = np.full((len(rows), most_tokens), END)
     values = np.zeros((*ids.shape, candidate.tokenizer.value_size), np.float32)
     lengths = np.zeros(len(rows), np.int64)
@@ -40,6 +42,7 @@ def generate(model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: 
         going = batch[unfinished]
         logits = model.backbone.logits(states.float(), weight, columns)
         ids[going, step] = columns[logits.max(1).indices].cpu().numpy()[unfinished]
+        ids[np.isin(ids[:, step], stops), step] = END
         if candidate.value_id is not None:
             with blaming(candidate.name):
                 predicted = model.value_head(candidate.index).predict(states.float())
@@ -59,7 +62,17 @@ def generate(model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: 
             states = decoder.step(x, newest.positions)
 
     answers = [read_answer(vocabulary, candidate, row, carried) for row, carried in zip(ids.tolist(), values)]
-    return Generated(answers, lengths)
+    raw = [
+        raw_text(vocabulary, candidate, row) if answer is None else None for row, answer in zip(ids.tolist(), answers)
+    ]
+    return Generated(answers, lengths, raw)
+
+
+def _prompt(vocabulary: Vocabulary, candidate: Candidate, rows: Rows, row: int) -> list[str]:
+    ids = rows.ids[rows.starts[row] :][candidate.tag_length : rows.prompt_lengths[row]].tolist()
+    # In a chat, the end token closes the earlier turns too.
+    end_token = candidate.framing.end_token if candidate.framing else None
+    return [token or end_token or "" for token in vocabulary.spell(ids)]
 
 
 def _newest_tokens(
@@ -75,8 +88,7 @@ def _newest_tokens(
                 # A model can write a longer number than any in the data.
                 places[at] = min(tokenizer.for_answers().places(answer)[-1], tokenizer.place_count)
             if tokenizer.own_positions:
-                prompt = rows.ids[rows.starts[batch[at]] :][1 : rows.prompt_lengths[batch[at]]]
-                positions[at] = max(0, tokenizer.positions(vocabulary.spell(prompt.tolist()), answer)[-1])
+                positions[at] = max(0, tokenizer.positions(_prompt(vocabulary, candidate, rows, batch[at]), answer)[-1])
     carrying = np.flatnonzero(last == candidate.value_id)
     picked = Picked(as_tensor(carrying), as_tensor(values[carrying]), torch.ones(len(carrying), dtype=torch.bool))
     return Tokens(

@@ -30,16 +30,30 @@ class Output(NamedTuple):
     values: Tensor | None
 
 
+def trained_rows(backbone: Backbone, vocabulary: Vocabulary) -> int:
+    return len(vocabulary.needed_ids) if backbone.freezes_unneeded_rows else len(vocabulary)
+
+
 class SharedModel(nn.Module):
-    """One candidate's softmax runs over its own tokens only, so it faces the same problem as it does alone."""
+    """One candidate's softmax runs over its own tokens only, so it faces the same problem as it does alone.
+
+    `embedding` and `lm_head` hold the rows that are trained: all, or those of `trained_ids`.
+    """
 
     columns: Tensor
     foreign: Tensor
+    trained_ids: Tensor | None
+    frozen_input: Tensor | None
+    frozen_output: Tensor | None
 
     def __init__(self, backbone: Backbone, vocabulary: Vocabulary, bf16: bool = False) -> None:
         super().__init__()
         self.backbone, self.vocabulary, self.bf16 = backbone, vocabulary, bf16
         self.embedding, self.lm_head = backbone.new_embeddings(vocabulary.spellings)
+        for name in ("trained_ids", "frozen_input", "frozen_output"):
+            self.register_buffer(name, None, persistent=False)
+        if trained_rows(backbone, vocabulary) < len(vocabulary):
+            self.freeze_all_but(vocabulary.needed_ids)
         places = torch.randn(vocabulary.place_count, backbone.width)
         self.place_embedding = nn.Parameter(places * backbone.embedding_scale)
         self.value_heads, self.token_losses = nn.ModuleDict(), nn.ModuleDict()
@@ -56,6 +70,25 @@ class SharedModel(nn.Module):
         for group, columns in enumerate(vocabulary.columns):
             foreign[group, columns] = False
         self.register_buffer("foreign", torch.from_numpy(foreign), persistent=False)
+
+    def freeze_all_but(self, ids: list[int]) -> None:
+        tied = self.embedding is self.lm_head
+        inputs, outputs = self.input_table().detach(), self.output_table().detach()
+        self.trained_ids, self.frozen_input, self.frozen_output = torch.tensor(ids), inputs, None if tied else outputs
+        self.embedding = nn.Parameter(inputs[ids])
+        self.lm_head = self.embedding if tied else nn.Parameter(outputs[ids])
+
+    def input_table(self) -> Tensor:
+        """A row for each id."""
+        return self._among(self.frozen_input, self.embedding)
+
+    def output_table(self) -> Tensor:
+        return self._among(self.frozen_input if self.frozen_output is None else self.frozen_output, self.lm_head)
+
+    def _among(self, frozen: Tensor | None, trained: Tensor) -> Tensor:
+        if frozen is None or self.trained_ids is None:
+            return trained
+        return frozen.index_copy(0, self.trained_ids, trained)
 
     @property
     def device(self) -> torch.device:
@@ -84,7 +117,7 @@ class SharedModel(nn.Module):
         return {name: each.detach() for name, each in state.items() if name not in frozen}
 
     def embed(self, tokens: Tokens) -> Tensor:
-        x = F.embedding(tokens.ids, self.embedding)
+        x = F.embedding(tokens.ids, self.input_table())
         if tokens.places is not None:
             x = x + F.embedding(tokens.places, F.pad(self.place_embedding, (0, 0, 1, 0)))
         for index, picked in tokens.values.items():
@@ -92,7 +125,7 @@ class SharedModel(nn.Module):
                 # A head is written for embeddings of the default scale.
                 addends = self.value_head(index).embed(picked.data) * (self.backbone.embedding_scale / EMBEDDING_SCALE)
                 x = _add(x.flatten(0, -2), picked, addends).view_as(x)
-        return x
+        return self.backbone.with_token_ids(x, tokens.ids)
 
     def forward(self, batch: Batch, guess: bool = False) -> Output:
         tokens, targets = batch.tokens, batch.targets
@@ -124,7 +157,7 @@ class SharedModel(nn.Module):
     def _by_group(self, states: Tensor, targets: Targets, guess: bool) -> tuple[Tensor, Tensor | None]:
         """One product for each group of candidates, over its own tokens."""
         columns, counts = list(map(self.group_columns, targets.group_sizes)), list(targets.group_sizes.values())
-        weights = F.embedding(torch.cat(columns), self.lm_head).split([len(ids) for ids in columns])
+        weights = F.embedding(torch.cat(columns), self.output_table()).split([len(ids) for ids in columns])
         pieces = (each[: sum(counts)].split(counts) for each in (states, targets.labels))
         nats, guessed = [], []
         for own, labels, weight, ids in zip(*pieces, weights, columns):
@@ -137,7 +170,7 @@ class SharedModel(nn.Module):
 
     def _masked(self, states: Tensor, targets: Targets, guess: bool) -> tuple[Tensor, Tensor | None]:
         """One product over all tokens, with the other candidates' masked out."""
-        weight = F.pad(self.lm_head, (0, 0, 0, self.foreign.shape[1] - len(self.lm_head)))
+        weight = F.pad(self.output_table(), (0, 0, 0, self.foreign.shape[1] - len(self.vocabulary)))
         logits = self.backbone.logits(states, weight, None).masked_fill(self.foreign[targets.groups], -torch.inf)
         guessed = logits.detach().argmax(1) if guess else None
         return F.cross_entropy(logits.float(), targets.labels, reduction="none"), guessed
@@ -163,5 +196,5 @@ class _OwnLoss(nn.Module):
         self.register_buffer("column_of", torch.from_numpy(column_of), persistent=False)
 
     def forward(self, model: SharedModel, states: Tensor, labels: Tensor) -> Tensor:
-        logits = model.backbone.logits(states, F.embedding(self.ids, model.lm_head), self.ids)
+        logits = model.backbone.logits(states, F.embedding(self.ids, model.output_table()), self.ids)
         return self.loss(logits, self.column_of[labels])

@@ -76,7 +76,7 @@ def _weight_name(name: str) -> str:
 
 def model(tensors: Mapping[str, Tensor], header: Data) -> tuple[dict[str, Tensor], Data]:
     if "format" in header:
-        return dict(tensors), header
+        return dict(tensors), _with_tags(header)
     names = header["candidates"]
     changes = {
         "model": header["shape"],
@@ -84,7 +84,12 @@ def model(tensors: Mapping[str, Tensor], header: Data) -> tuple[dict[str, Tensor
         "tags": {name: tag for tag, name in enumerate(names, 1)},
         "spellings": [None] * (1 + len(names)) + header["tokens"],
     }
-    return {_weight_name(name): tensor for name, tensor in tensors.items()}, header | changes
+    return {_weight_name(name): tensor for name, tensor in tensors.items()}, _with_tags(header | changes)
+
+
+def _with_tags(header: Data) -> Data:
+    """Before format 3, every candidate's rows started with its tag."""
+    return {"tagged": [True] * len(header["tags"]), "narrow": False} | header
 
 
 def checkpoint(

@@ -7,6 +7,7 @@ import attrs
 import torch
 
 from yoto_core.config.schema import ModelSettings
+from yoto_core.data.framings import framings_of
 from yoto_core.data.vocabulary import END, Vocabulary
 from yoto_core.errors import InputError
 from yoto_core.interfaces.tokenizer import Tokenizer
@@ -30,16 +31,22 @@ class StoredModel(NamedTuple):
     tables: PluginTables
     # The most tokens in a validation answer.
     longest_answer: int
+    # Whether it has all of a pretrained model's tokens, but was trained to choose among the data's only.
+    narrow: bool = False
 
 
 def save_model(folder: Path, stored: StoredModel) -> None:
     vocabulary = stored.model.vocabulary
-    tags = {candidate.name: candidate.tag for candidate in vocabulary.candidates}
+    # The file has the trained rows only, so a row's number in it need not be its id.
+    ids = range(len(vocabulary)) if stored.model.trained_ids is None else stored.model.trained_ids.tolist()
+    tags = {candidate.name: ids.index(candidate.tag) for candidate in vocabulary.candidates}
     header = {
         "format": FORMAT,
         **_backbone_to_share(stored),
         "tags": without_local_paths(tags, tags),
-        "spellings": vocabulary.spellings,
+        "spellings": [vocabulary.spellings[each] for each in ids],
+        "tagged": [candidate.tagged for candidate in vocabulary.candidates],
+        "narrow": stored.narrow,
         "ends": vocabulary.candidates[0].ends,
         "longest_answer": stored.longest_answer,
     }
@@ -75,22 +82,32 @@ def load_model(folder: Path, name: str, tokenizer: Tokenizer) -> StoredModel:
     stored_name = next((form for form in short_forms(name) if form in tags), None)
     if stored_name is None:
         raise InputError(f"the model in {folder} was trained with {', '.join(tags)}, not {name}")
-    vocabulary = Vocabulary({name: tokenizer}, header["ends"])
-    # Where tokens are not shared, a candidate's own are the first after its tag.
-    first = 0 if settings.shared_tokens else tags[stored_name]
-    row_of = {token: row for row, token in reversed(list(enumerate(header["spellings"]))) if row > first}
-    if unseen := [token for token in vocabulary.tokens if token not in row_of]:
-        raise InputError(f"tokenizer {name!r} has changed since this model was trained: {unseen[0]!r} is a new token")
-    rows = [END, tags[stored_name], *(row_of[token] for token in vocabulary.tokens)]
-    own = {key: tensor for key, tensor in weights.items() if key.startswith("backbone.")}
     index = list(tags).index(stored_name)
+    framings = framings_of(settings.backbone, tables, {name: tokenizer}, header["ends"])
+    untagged = [] if header["tagged"][index] else [name]
+    vocabulary = Vocabulary({name: tokenizer}, header["ends"], framings=framings, untagged=untagged)
+    with torch.random.fork_rng([]):
+        model = SharedModel(build_backbone(settings, tables), vocabulary).float().eval()
+    # Where tokens are not shared, a candidate's own lie between its tag and the next.
+    first = 0 if settings.shared_tokens else tags[stored_name]
+    later_tags = [tag for tag in tags.values() if tag > first and not settings.shared_tokens]
+    spellings = header["spellings"][: min(later_tags, default=None)]
+    row_of = {token: row for row, token in enumerate(spellings) if row > first}
+    if model.trained_ids is not None:
+        # A rival in the screen may have had a row trained that this candidate only read.
+        stored = [at for at, token in enumerate(vocabulary.spellings) if token is not None and token in row_of]
+        model.freeze_all_but(sorted({*vocabulary.needed_ids, *stored}))
+    ids = range(len(vocabulary)) if model.trained_ids is None else model.trained_ids.tolist()
+    tokens = [vocabulary.spellings[each] for each in ids[2:]]
+    if unseen := [token for token in tokens if token not in row_of]:
+        raise InputError(f"tokenizer {name!r} has changed since this model was trained: {unseen[0]!r} is a new token")
+    rows = [END, tags[stored_name], *(row_of[token] for token in tokens)]
+    own = {key: tensor for key, tensor in weights.items() if key.startswith("backbone.")}
     for kind in ("value_heads", "token_losses"):
         own |= {f"{kind}.0.{key}": each for key, each in under(f"{kind}.{index}.", weights).items()}
     own |= {key: weights[key][rows] for key in ("embedding", "lm_head")}
     own["place_embedding"] = weights["place_embedding"][: tokenizer.place_count]
-    with torch.random.fork_rng([]):
-        model = SharedModel(build_backbone(settings, tables), vocabulary).float().eval()
     if differing := sorted(own.keys() ^ model.trained_state().keys()):
         raise InputError(f"the backbone or {name!r} has changed since this model was trained: see {differing[0]}")
     model.load_state_dict(own, strict=False)
-    return StoredModel(model, settings, tables, header["longest_answer"])
+    return StoredModel(model, settings, tables, header["longest_answer"], header["narrow"] and bool(framings))

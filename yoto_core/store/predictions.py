@@ -20,20 +20,26 @@ def save_predictions(
     result: Result,
     validation: HeldOut,
     answers: Mapping[str, Sequence[str | None]],
+    raw: Mapping[str, Sequence[str | None]],
     scores: Mapping[str, Scores],
 ) -> None:
-    """For one trial. `answers` are by candidate; a corpus has none, and gets no file."""
+    """For one trial. `answers` are by candidate; a corpus has none, and gets no file.
+
+    `raw` has what a model wrote where that is no answer.
+    """
     (trial,) = result.trials
     groups = [validation.group_names[each] if validation.group_names else None for each in validation.groups.tolist()]
     records: list[dict[str, Any]] = []
     for name in [name for name in result.order if answers.get(name)][:_MOST_FROM_A_SCREEN]:
         source = {"candidate": name, "model": "alone" if trial.alone else "screen", "seed": trial.seed}
-        records += (
-            source | {"prompt": prompt, "expected": expected, "given": given, "score": score, "group": group}
-            for (prompt, expected), given, score, group in zip(
-                validation.examples, answers[name], scores[name].ravel().tolist(), groups
+        for (prompt, expected), given, written, score, group in zip(
+            validation.examples, answers[name], raw[name], scores[name].ravel().tolist(), groups
+        ):
+            records.append(
+                source | {"prompt": prompt, "expected": expected, "given": given, "score": score, "group": group}
             )
-        )
+            if written is not None:
+                records[-1]["raw"] = written
     if records:
         write_whole(folder / PREDICTIONS_NAME, "".join(json.dumps(record) + "\n" for record in records))
 

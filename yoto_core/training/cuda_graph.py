@@ -17,20 +17,21 @@ class Replayed(Generic[T]):
     A replay overwrites the tensors that the one before it gave.
     """
 
-    def __init__(self, function: Callable[[Batch], T], device: torch.device) -> None:
-        self._function, self._device = function, device
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
         self._shapes: Batch | None = None
         self._captured: tuple[torch.cuda.CUDAGraph, Batch, T] | None = None
 
-    def __call__(self, batch: Batch) -> T:
+    def __call__(self, function: Callable[[Batch], T], batch: Batch) -> T:
+        """`function` is always the same. Holding it would tie its owner into a cycle, and keep a model alive."""
         shapes = map_tensors(Tensor.size, batch)
         if shapes != self._shapes:
             self._shapes, self._captured = shapes, None
-            return self._function(to_device(batch, self._device))
+            return function(to_device(batch, self._device))
         if self._captured is None:
             graph, inputs = torch.cuda.CUDAGraph(), to_device(batch, self._device)
             with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                outputs = self._function(inputs)
+                outputs = function(inputs)
             self._captured = graph, inputs, outputs
         graph, inputs, outputs = self._captured
         map_tensors(lambda kept, new: kept.copy_(new.pin_memory(), non_blocking=True), inputs, batch)

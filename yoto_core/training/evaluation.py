@@ -23,6 +23,8 @@ from yoto_core.training.responses import HeldOutResponses, OnePassResponses, Tra
 
 # A batch holds at most this many tokens for each of its `eval.batch_size` problems, unless one alone has more.
 _TOKENS_A_PROBLEM = 256
+# In a batch over a pretrained model's whole vocabulary.
+_MOST_LOGITS_ON_CPU, _MOST_LOGITS_ON_GPU = 2**26, 2**28
 # An early evaluation scores at most this many candidates on `eval.early_size` problems each; more get fewer each.
 _FULL_EARLY_FIELD = 50
 _FEWEST_EARLY_PROBLEMS = 30
@@ -41,6 +43,8 @@ class EvalResult(NamedTuple):
     scores: dict[str, Scores]
     answers: list[str | None]
     flops: int
+    # For each problem whose answer is None, the text of its tokens.
+    raw: list[str | None]
 
 
 class Evaluator:
@@ -76,7 +80,7 @@ class Evaluator:
     def evaluate(self, candidate: Candidate, split: Split) -> EvalResult:
         """Each rank scores its share of the batches, and all get the whole."""
         rows, examples = self.rows(candidate, split), self.sets[split].examples
-        batches = self._batches(rows)
+        batches = self._batches(candidate, rows)
         self._model.eval()
 
         def own() -> list[EvalResult]:
@@ -91,22 +95,30 @@ class Evaluator:
             self._model.train()
         unsort = np.argsort(np.concatenate([which for which, _ in batches]))
         answers = [answer for part in parts for answer in part.answers]
+        raw = [text for part in parts for text in part.raw]
         return EvalResult(
             {name: np.concatenate([part.scores[name] for part in parts])[unsort] for name in parts[0].scores},
             [answers[each] for each in unsort.tolist()] if answers else [],
             sum(part.flops for part in parts),
+            [raw[each] for each in unsort.tolist()],
         )
 
-    def _batches(self, rows: Rows) -> list[tuple[Ints, int]]:
+    def _batches(self, candidate: Candidate, rows: Rows) -> list[tuple[Ints, int]]:
         """Rows of like lengths, each with the longest answer among all but the outliers, or among those."""
         batches = []
         for part in split_by_length(rows.lengths, packs=True):
             part = part[np.argsort(rows.lengths[part], kind="stable")]
             size = self.study.config.eval.batch_size
             size = max(1, min(size, size * _TOKENS_A_PROBLEM // int(rows.lengths[part].max())))
+            if candidate.framing:
+                size = min(size, self._rows_whose_logits_fit(candidate, int(rows.answer_lengths[part].max())))
             count = min(len(part), max(-(-len(part) // size), self._context.world_size))
             batches += [(which, int(rows.answer_lengths[part].max())) for which in np.array_split(part, count)]
         return batches
+
+    def _rows_whose_logits_fit(self, candidate: Candidate, longest_answer: int) -> int:
+        most = _MOST_LOGITS_ON_CPU if self._model.device.type == "cpu" else _MOST_LOGITS_ON_GPU
+        return max(1, most // (longest_answer * len(self._model.vocabulary.columns[candidate.group])))
 
     def costs(self, candidate: Candidate) -> dict[str, float]:
         """Figures to show beside the metrics, which do not depend on the model."""
@@ -124,7 +136,7 @@ class Evaluator:
             likelihood[NATS] = responses.nats()
         totals = self._objective.score(self.study.dataset, responses)
         scores = {name: own / self._mean_size[split] for name, own in totals.items()}
-        return EvalResult(scores | likelihood, responses.decoded, responses.flops)
+        return EvalResult(scores | likelihood, responses.decoded, responses.flops, responses.raw)
 
     def training_errors(self, rows: Rows, output: Output, examples: Sequence[Example]) -> Scores:
         """For rows that were just trained on: from 0 (right) to 1, by the ranking metric."""

@@ -20,7 +20,7 @@ from yoto_core.errors import CandidateFailed
 from yoto_core.events import Evaluated, Event, Pruned, Trained
 from yoto_core.interfaces.scheduler import Standings
 from yoto_core.interfaces.selector import Floats, Outcomes
-from yoto_core.model.backbones import build_backbone
+from yoto_core.model.backbones import trial_backbone
 from yoto_core.model.flops import FlopCounter
 from yoto_core.model.shared import SharedModel
 from yoto_core.result import NATS, Flops, Status, Trial
@@ -51,7 +51,7 @@ class Trainer:
         # Lines 2 and 3.
         vocabulary = study.vocabulary(trial.tokenizers)
         torch.manual_seed(trial.seed)
-        backbone = build_backbone(study.model_settings(trial), config.plugins)
+        backbone = trial_backbone(study.model_settings(trial), config.plugins, device, study.kept)
         self._counter = FlopCounter(backbone, vocabulary)
         self.model = SharedModel(backbone, vocabulary, config.train.precision == "bf16").to(device).train()
         self.steering = Steering(config, vocabulary)

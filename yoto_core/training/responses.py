@@ -35,6 +35,8 @@ class HeldOutResponses(Responses):
     ) -> None:
         self.examples, self.flops = examples, 0
         self.decoded: list[str | None] = []
+        # What it wrote for each row that has no answer.
+        self.raw: list[str | None] = [None] * len(rows)
         self._model, self._counter, self._candidate, self._rows = model, counter, candidate, rows
         self._most_tokens = longest_answer + _SPARE_TOKENS
         self._nats: Scores | None = None
@@ -67,8 +69,8 @@ class HeldOutResponses(Responses):
         if len(undecided := np.flatnonzero(~certain)):
             generated = generate(self._model, candidate, rows.take(undecided), self._most_tokens)
             self.flops += self._counter.generation(candidate.index, rows.prompt_lengths[undecided], generated.lengths)
-            for row, answer in zip(undecided.tolist(), generated.answers):
-                answers[row] = answer
+            for row, answer, raw in zip(undecided.tolist(), generated.answers, generated.raw):
+                answers[row], self.raw[row] = answer, raw
         return answers
 
 

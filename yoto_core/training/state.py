@@ -59,6 +59,7 @@ class TrialState:
         self.scores = np.full((len(self.candidates), len(self._lengths)), np.nan)
         # And its answers. No checkpoint holds them: those that are kept come from the last evaluation.
         self.answers: dict[str, list[str | None]] = {}
+        self.raw: dict[str, list[str | None]] = {}
         # Of a model alone: its best early evaluation's step and scores.
         self.best: tuple[int, list[float]] | None = None
 
@@ -102,7 +103,9 @@ class TrialState:
             latest.flops_to_ceiling = state.training_flops
         if split is Split.VALIDATION:
             self.scores[candidate.index], self.answers[candidate.name] = scores, found.answers
-            latest.tokens_per_example = float(evaluator.rows(candidate).lengths.mean()) - 1 - candidate.ends
+            self.raw[candidate.name] = found.raw
+            length = float(evaluator.rows(candidate).lengths.mean())
+            latest.tokens_per_example = length - candidate.tag_length - candidate.ends
             latest.groups, latest.by_length = held_out.by_group(scores), self._by_length(scores)
             wrong = np.flatnonzero(scores != metric.perfect)[:_MISTAKES_KEPT].tolist() if found.answers else []
             examples = held_out.examples

@@ -51,7 +51,7 @@ class TrainStep:
             model.backbone.compile_blocks()
         self._capacity = None if model.device.type == "cpu" else Capacity()
         replays = settings.cuda_graph and model.device.type == "cuda" and model.capturable
-        self._replayed = Replayed(self._whole_step, model.device) if replays else None
+        self._replayed: Replayed[_Pass] | None = Replayed(model.device) if replays else None
 
     def __call__(self, fetch_rows: Callable[[], Rows], lr_factor: float) -> StepResult:
         """Train on this rank's rows. If a plugin raises, every rank skips the step."""
@@ -78,7 +78,7 @@ class TrainStep:
         if len(parts) == 1 and self._capacity:
             batch = pack(model.vocabulary, rows.take(parts[0]), model.backbone.packs_rows, self._capacity)
             if self._replayed and not batch.targets.group_sizes:
-                output, gradients, applied = self._replayed(batch)
+                output, gradients, applied = self._replayed(self._whole_step, batch)
                 # The next replay would overwrite them.
                 output, applied = map_tensors(Tensor.clone, output), map_tensors(Tensor.clone, applied)
                 return [(parts[0], output)], _Pass(output, gradients, applied)
