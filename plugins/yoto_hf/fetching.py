@@ -1,6 +1,7 @@
 """A tokenizer from the Hub, a folder or a file, with what its makers say of its special tokens."""
 
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +83,14 @@ def _fetch(name: str, splitting: str, revision: str) -> tuple[dict[str, Any], di
     elif path.suffix == ".model":
         definition, roles = from_sentencepiece(path)
     else:
-        definition = json.loads(library().Tokenizer.from_file(str(path)).to_str())
+        definition = json.loads(_in_todays_form(path.read_bytes()))
     return definition, roles | _config(home, definition)
+
+
+@lru_cache(maxsize=1)
+def _in_todays_form(content: bytes) -> str:
+    """A job reads the same file once for each format."""
+    return library().Tokenizer.from_buffer(content).to_str()
 
 
 def _config(home: _Home, definition: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from yoto_core import TEXT_MARK, InputError, Number, Portable, State, Tokenizer, Traits, Writable, create, prepare
 from yoto_hf.first_space import for_the_middle
 from yoto_hf.mixing import Mixer, Piece, as_written, marked, read_number, write_number
-from yoto_hf.number_rule import with_number_rule
+from yoto_hf.number_rule import first_free_id, with_number_rule
 from yoto_hf.wrapped import Wrapped, loaded
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Formatted(Wrapped):
         # Its tokens may be plain chunks while it is trained in a way of its own.
         plain = not any(getattr(numbers, name) for name in _DECLARATIONS) and numbers.for_training(Random(0)) is numbers
         if plain and portable and portable.chunks and (chunked := with_number_rule(source, portable.chunks)):
-            self._first_new = max(loaded(source).get_vocab().values()) + 1
+            self._first_new = first_free_id(source)
             self._chunk_size = portable.chunks.size
             return self.use(chunked)
         self.use(source)

@@ -16,7 +16,7 @@ _NUMERIC = re.compile(r"\W*[0-9][\W0-9eE]*")
 
 def with_number_rule(original: dict[str, Any], chunks: Chunks) -> dict[str, Any] | None:
     """None if this tokenizer.json cannot say the rule: it is of another kind, or its own steps change numbers."""
-    definition = copy.deepcopy(original)
+    definition = original | {"model": {key: copy.copy(part) for key, part in original["model"].items()}}
     every_chunk = [str(value).zfill(size) for size in range(1, chunks.size + 1) for value in range(10**size)]
     kind = definition["model"]["type"]
     if kind == "BPE":
@@ -29,20 +29,28 @@ def with_number_rule(original: dict[str, Any], chunks: Chunks) -> dict[str, Any]
     definition["added_tokens"] = [each for each in original["added_tokens"] if not _NUMERIC.fullmatch(each["content"])]
     ours, theirs = split_steps(digit_splits(chunks)), [each for each in [original["pre_tokenizer"]] if each]
     # Ours must come first where theirs cuts digits, and last where theirs marks the start of every piece.
+    tokenizer = loaded(definition)
     for steps in (ours + theirs, theirs + ours):
-        definition["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
-        if _follows_rule(definition, chunks):
-            return definition
+        tokenizer.pre_tokenizer = _pre_tokenizer(steps)
+        if _follows_rule(tokenizer, _pre_tokenizer(ours)):
+            return definition | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
     return None
 
 
-def _follows_rule(definition: dict[str, Any], chunks: Chunks) -> bool:
-    tokenizer = loaded(definition)
-    rule = loaded(
-        definition | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": split_steps(digit_splits(chunks))}}
-    )
+def first_free_id(definition: dict[str, Any]) -> int:
+    pieces = definition["model"]["vocab"]
+    last = max(pieces.values()) if isinstance(pieces, dict) else len(pieces) - 1
+    return max([last, *(each["id"] for each in definition["added_tokens"])]) + 1
+
+
+def _pre_tokenizer(steps: list[dict[str, Any]]) -> Any:
+    no_model = {"type": "BPE", "vocab": {}, "merges": []}
+    return loaded({"model": no_model, "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}).pre_tokenizer
+
+
+def _follows_rule(tokenizer: Any, rule: Any) -> bool:
     encoding = tokenizer.encode(_PROBE, add_special_tokens=False)
-    wanted = [piece for piece, _ in rule.pre_tokenizer.pre_tokenize_str(_PROBE) if piece.isdigit()]
+    wanted = [piece for piece, _ in rule.pre_tokenize_str(_PROBE) if piece.isdigit()]
     given = [token for token in encoding.tokens if re.search("[0-9]", token)]
     return given == wanted and tokenizer.decode(encoding.ids) == _PROBE
 
@@ -60,7 +68,7 @@ def _add_to_bpe(definition: dict[str, Any], every_chunk: list[str]) -> None:
 
 
 def _add_to_unigram(definition: dict[str, Any], every_chunk: list[str]) -> None:
-    pieces = definition["model"]["vocab"]
+    pieces = definition["model"]["vocab"] = list(map(list, definition["model"]["vocab"]))
     added = sorted(definition["added_tokens"], key=lambda each: each["id"])
     lowest = min(score for _, score in pieces)
     pieces += [[each["content"], lowest] for each in added if each["id"] >= len(pieces)]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 from yoto_core import InputError, Portable, State, Tokenizer
 
@@ -11,6 +12,8 @@ _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
 # Byte-level tokenizers write each byte as a printable character.
 BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + at): byte for at, byte in enumerate(_SHIFTED)}
+_BYTE_CHARACTERS = frozenset(BYTE_OF)
+_TO_LATIN_1 = {ord(character): byte for character, byte in BYTE_OF.items()}
 
 
 def library() -> Any:
@@ -22,7 +25,11 @@ def library() -> Any:
 
 
 def loaded(definition: dict[str, Any]) -> Any:
-    tokenizer = library().Tokenizer.from_str(json.dumps(definition))
+    return _from_text(json.dumps(definition))
+
+
+def _from_text(text: str) -> Any:
+    tokenizer = library().Tokenizer.from_str(text)
     tokenizer.no_padding()
     tokenizer.no_truncation()
     # `<|endoftext|>` in the user's data is plain text.
@@ -31,11 +38,38 @@ def loaded(definition: dict[str, Any]) -> Any:
 
 
 def _spelled(token: str, byte_level: bool, byte_fallback: bool) -> str:
-    if byte_level and set(token) <= BYTE_OF.keys():
-        return bytes(map(BYTE_OF.__getitem__, token)).decode(errors="surrogateescape")
+    if byte_level and _BYTE_CHARACTERS.issuperset(token):
+        return token.translate(_TO_LATIN_1).encode("latin-1").decode(errors="surrogateescape")
     if byte_fallback and re.fullmatch("<0x[0-9A-F]{2}>", token):
         return bytes.fromhex(token[3:5]).decode(errors="surrogateescape")
     return token.replace("▁", " ")
+
+
+class _Parsed:
+    """A tokenizer.json, ready for use. That takes long for a large one, so candidates with the same one share it."""
+
+    def __init__(self, text: str, definition: dict[str, Any]) -> None:
+        self.text, self.definition, self.inner = text, definition, _from_text(text)
+        byte_level = '"ByteLevel"' in json.dumps(definition["decoder"])
+        byte_fallback = definition["model"].get("byte_fallback", False)
+        self.id_of: dict[str, int] = {}
+        for token, number in sorted(
+            self.inner.get_vocab().items(), key=lambda pair: (pair[0].startswith("<0x"), pair[1])
+        ):
+            spelling = _spelled(token, byte_level, byte_fallback)
+            # A fallback byte and the same character as a token must stay two tokens.
+            self.id_of[f"<id {number}>" if spelling in self.id_of else spelling] = number
+        self.spelling_of = {number: spelling for spelling, number in self.id_of.items()}
+
+
+_in_use: WeakValueDictionary[str, _Parsed] = WeakValueDictionary()
+
+
+def _parsed(definition: dict[str, Any]) -> _Parsed:
+    # Texts are ranked whole and unpadded, and so they are exported.
+    definition = definition | {"truncation": None, "padding": None}
+    text = json.dumps(definition)
+    return _in_use.get(text) or _in_use.setdefault(text, _Parsed(text, definition))
 
 
 class Wrapped(Tokenizer):
@@ -45,19 +79,12 @@ class Wrapped(Tokenizer):
     config: dict[str, Any]
 
     def use(self, definition: dict[str, Any], needed: list[int] | None = None) -> None:
-        # Texts are ranked whole and unpadded, and so they are exported.
-        self.definition = definition | {"truncation": None, "padding": None}
-        self.needed = needed
-        self.inner, self.config = loaded(definition), getattr(self, "config", {})
-        byte_level = '"ByteLevel"' in json.dumps(definition["decoder"])
-        self.id_of: dict[str, int] = {}
-        for token, number in sorted(
-            self.inner.get_vocab().items(), key=lambda pair: (pair[0].startswith("<0x"), pair[1])
-        ):
-            spelling = _spelled(token, byte_level, definition["model"].get("byte_fallback", False))
-            # A fallback byte and the same character as a token must stay two tokens.
-            self.id_of[f"<id {number}>" if spelling in self.id_of else spelling] = number
-        self.spelling_of = {number: spelling for spelling, number in self.id_of.items()}
+        self._take(_parsed(definition), needed)
+
+    def _take(self, parsed: _Parsed, needed: list[int] | None) -> None:
+        self._parsed, self.definition, self.inner = parsed, parsed.definition, parsed.inner
+        self.id_of, self.spelling_of = parsed.id_of, parsed.spelling_of
+        self.needed, self.config = needed, getattr(self, "config", {})
         probe = self.spell(self.inner, "a")
         self.adds_space = "".join(probe).startswith(" ")
         self._keeps_added_space = self.inner.decode([self.id_of[token] for token in probe]).startswith(" ")
@@ -84,8 +111,9 @@ class Wrapped(Tokenizer):
 
     def state(self) -> State:
         # As text, so that the stored file does not take a line for each token.
-        return {"definition": json.dumps(self.definition), "needed": self.needed, "config": json.dumps(self.config)}
+        return {"definition": self._parsed.text, "needed": self.needed, "config": json.dumps(self.config)}
 
     def restore(self, state: State) -> None:
         self.config = json.loads(state.get("config", "{}"))
-        self.use(json.loads(state["definition"]), state["needed"])
+        text = state["definition"]
+        self._take(_in_use.get(text) or _parsed(json.loads(text)), state["needed"])

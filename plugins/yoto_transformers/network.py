@@ -187,7 +187,7 @@ class CausalLM(Backbone):
         return [each.weight for each in layers if each.weight.requires_grad]
 
     def flop_rates(self) -> FlopRates:
-        """As torch counts them. But it sees nothing of some kernels, and not every model runs without its weights."""
+        """As torch counts them. But it sees nothing of some kernels, and a plan has only the shapes."""
         config = self.model.config.get_text_config()
         looked_up = {id(each.weight) for each in self.modules() if isinstance(each, nn.Embedding)}
         weights = 0
@@ -196,10 +196,12 @@ class CausalLM(Backbone):
                 weights += each[0].numel() * getattr(config, "num_experts_per_tok", len(each))
             elif each.ndim == 2 and id(each) not in looked_up:
                 weights += each.numel()
-        attends = getattr(config, "num_attention_heads", 0) > 0
-        counted = FlopRates(0, 4 * self.width * getattr(config, "num_hidden_layers", 1) if attends else 0)
-        with quietly(), suppress(Exception):
-            counted = super().flop_rates()
+        heads = getattr(config, "num_attention_heads", 0)
+        head_width = getattr(config, "head_dim", None) or self.width // max(1, heads)
+        counted = FlopRates(0, 4 * heads * head_width * getattr(config, "num_hidden_layers", 1))
+        if not self.tables.input.is_meta:
+            with quietly(), suppress(Exception):
+                counted = super().flop_rates()
         return counted._replace(token=max(counted.token, 2 * weights))
 
     def restored(self, size: int) -> Any:

@@ -143,10 +143,11 @@ def with_fitted_tokenizers(study: Study) -> Study:
 
 
 def _fitted(config: Config, dataset: Dataset, profile: Profile, names: Iterable[str]) -> dict[str, Tokenizer]:
-    objective, states = objective_named(dataset.objective), {}
+    objective, fitted, states = objective_named(dataset.objective), {}, {}
     for name in names:
         with explaining(InputError, f"tokenizer {name!r}"):
-            tokenizer = create("tokenizer", name, config.plugins)
+            # It lives until the restored one is made, which may share what it has loaded.
+            tokenizer = fitted[name] = create("tokenizer", name, config.plugins)
             tokenizer.profile = profile
             objective.check_writable(name, tokenizer, dataset)
             prepare(tokenizer, profile, training_texts(dataset))
