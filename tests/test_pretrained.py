@@ -144,7 +144,7 @@ def exported_answers(folder):
 @pytest.mark.parametrize(
     ("kind", "rule", "more"),
     [
-        ("gpt2", "", {"backbone.lora": 2, "train.precision": "bf16"}),
+        ("gpt2", "", {"backbone.lora": 2, "train.precision": "bf16", "train.rate": 0.1}),
         ("llama", "+2digit-reverse", {"backbone.lora": 2, "backbone.frozen_dtype": "bfloat16"}),
         ("qwen2", "+2digit", {}),
         ("mamba", "+1digit-reverse", {"train.precision": "bf16"}),
@@ -168,7 +168,8 @@ def test_an_export_has_the_original_class_and_agrees_with_predict(saved, kind, r
     )
     assert new.generation_config.to_diff_dict() == old.generation_config.to_diff_dict()
     before = AutoTokenizer.from_pretrained(saved(kind))
-    if "reverse" in rule:
+    # Qwen2's tokenizer class is forced on it, and splits digits whatever the file says.
+    if "reverse" in rule or kind == "qwen2":
         assert not list(Path("out").glob("tokenizer*"))
     else:
         after = AutoTokenizer.from_pretrained("out")

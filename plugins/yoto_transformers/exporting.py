@@ -54,6 +54,8 @@ class FineTuned(Exporter):
             raise InputError("a pretrained model keeps its tokenizer: it cannot be refitted or given special tokens")
         check = ExportCheck(trained, _CHECKED_PROMPTS)
         with export_folder(out) as folder, quietly():
+            # For some types of model, such as Qwen2, the config decides which class loads the tokenizer.
+            backbone.model.config.save_pretrained(folder)
             written = write_tokenizer(folder, trained, backbone.tables, check.prompts)
             model = _with_trained_rows(trained, backbone, written)
             generation = _generation_settings(trained, backbone, written)
