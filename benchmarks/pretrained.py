@@ -47,8 +47,16 @@ class Baseline:
         return [self.study.dataset.train[each] for each in range(number * size, (number + 1) * size)]
 
     def their_ids(self, example):
-        prompt, answer = (self.tokenizer(each, add_special_tokens=False).input_ids for each in example)
-        return [self.theirs.config.bos_token_id, *prompt], [*answer, self.theirs.config.eos_token_id]
+        tokenizer = self.tokenizer
+        prompt = tokenizer(example.prompt).input_ids
+        if self.candidate.framing.chats:
+            messages = [{"role": "user", "content": example.prompt.removesuffix("=")}]
+            prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True).input_ids
+        return prompt, [*tokenizer(example.answer, add_special_tokens=False).input_ids, self.end_id]
+
+    @property
+    def end_id(self):
+        return self.ours.backbone.tables.end_id
 
 
 @torch.no_grad()
@@ -59,12 +67,12 @@ def logits(name, settings):
     states = model.backbone(model.embed(tokens), yoto_core.Layout(tokens.positions, tokens.rows))
     columns = model.group_columns(0)
     spellings = model.vocabulary.spell(columns.tolist())
-    their_columns = [both.theirs.config.eos_token_id, *map(both.candidate.tokenizer.id_of.get, spellings[1:])]
+    their_columns = [both.end_id, *map(both.candidate.tokenizer.id_of.get, spellings[1:])]
     gap = largest = 0.0
     for row, example in enumerate(examples):
         prompt, answer = both.their_ids(example)
         expected = both.theirs(torch.tensor([prompt + answer[:-1]])).logits[0][:, their_columns]
-        found = model.backbone.logits(states[tokens.rows == row], model.lm_head[columns], columns)
+        found = model.backbone.logits(states[tokens.rows == row], model.output_table()[columns], columns)
         gap, largest = max(gap, float((found - expected).abs().max())), max(largest, float(expected.abs().max()))
     print(
         f"{name}: {len(examples)} rows in {len(tokens.ids)} sequences; logits up to {largest:.0f} differ by {gap:.1e}"
