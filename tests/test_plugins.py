@@ -3,12 +3,14 @@ import re
 import sys
 from pathlib import Path
 from random import Random
+from typing import get_args
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import yoto_core
 from helpers import ROOT, TINY, cli, distribution, finished, flags, pip_install, tiny
+from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
 from yoto_core.testing import check_plugin, run_checks
 
@@ -23,7 +25,9 @@ EVERY_WORD = [
     "3digit-reverse-ntl",
 ]
 NAMED = [each.name for each in registry().installed if not each.name.endswith(":") and each.kind != "task"]
-FIRST_PARTY = [*(name for name in NAMED if name not in DIGITS), *EVERY_WORD, *Random(0).sample(DIGITS, 10)]
+# These are checked in test_trackers.py, where they are kept offline.
+TRACKERS = ["wandb", "mlflow"]
+FIRST_PARTY = [*(name for name in NAMED if name not in DIGITS + TRACKERS), *EVERY_WORD, *Random(0).sample(DIGITS, 10)]
 
 
 def test_the_kit_is_run_on_every_word():
@@ -99,15 +103,25 @@ def test_neither_claim_to_a_name_wins_until_one_is_switched_off(tmp_path, instal
 
 
 def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):
-    names = {kind: f"my-{kind}" for kind in ("tokenizer", "selector", "scheduler", "searcher", "task")}
+    # test_backbone_kit.py has the backbone's.
+    names = {kind: f"my-{kind}" for kind in get_args(Kind) if kind != "backbone"}
     for kind, name in names.items():
         cli("new-plugin", name, "--kind", kind)
     install(pip_install(tmp_path / "site", *(f"./{name}" for name in names.values())))
-    assert "5 passed" in finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()]).stdout
-    options = [part for kind, name in names.items() for part in (f"--{kind}", name)]
-    result = json.loads(cli("run", *options, "--tokenizer", "1digit", "--json", *flags(TINY | {"finals": 2})).stdout)
+    tested = finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()])
+    assert f"{len(names)} passed" in tested.stdout
+    kinds = ("tokenizer", "selector", "scheduler", "searcher", "executor", "task")
+    options = [part for kind in kinds for part in (f"--{kind}", names[kind])]
+    settings = TINY | {"finals": 2, "observers": ["my-observer"]}
+    result = json.loads(
+        cli("run", *options, "--tokenizer", "1digit", "--out", "run", "--json", *flags(settings)).stdout
+    )
     assert [trial["stop_at"] for trial in result["trials"] if trial["alone"]] == [None, None]
     assert {entry["name"] for entry in result["ranking"] if entry["rows"]} == {"my-tokenizer", "1digit"}
+    assert '"1digit, seed 1000",3,1digit,' in Path("run/scores.csv").read_text()
+    cli("export", "run", "out", "--to", "my-exporter")
+    assert "7" in json.loads(Path("out/tokens.json").read_text())
+    assert yoto_core.run("scored", TINY | {"task": "my-objective", "tokenizers": ["1digit"]}).metric == "surprise"
 
 
 @pytest.mark.parametrize(

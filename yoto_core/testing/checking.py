@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from yoto_core.data.dataset import fingerprint, sample
 from yoto_core.data.objectives.base import Objective
 from yoto_core.errors import describe, unknown
-from yoto_core.events import Evaluated, Notice, Observer, Pruned, Started, Trained
+from yoto_core.events import Evaluated, Finished, Notice, Observer, Planned, Pruned, Started, Trained
 from yoto_core.interfaces.exporter import Exporter
 from yoto_core.interfaces.task import Task
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
+from yoto_core.result import Entry, Flops, Result
 from yoto_core.testing import backbones, executors, searching, steering, tokenizers
 from yoto_core.testing.tokenizers import Check
 
@@ -48,6 +49,24 @@ def _task_checks(make: Callable[[], Task]) -> Iterator[Check]:
     )
 
 
+def _small_result() -> Result:
+    return Result(
+        metric="exact_match",
+        metric_label="exact match",
+        higher_is_better=True,
+        directions={"exact_match": True},
+        verdict="shortlist",
+        winner="a",
+        recommended="a",
+        ranking=[Entry("a", score=0.5, low=0.4, high=0.6, metrics={"exact_match": 0.5}), Entry("b")],
+        flops=Flops(99),
+        total_flops=Flops(99),
+        seeds=[0],
+        steps=10,
+        trivial_score=0.0,
+    )
+
+
 def _observer_checks(make: Callable[[], Observer]) -> Iterator[Check]:
     def takes_events() -> None:
         observer = make()
@@ -57,6 +76,8 @@ def _observer_checks(make: Callable[[], Observer]) -> Iterator[Check]:
             observer.on_event(Evaluated("", 5, {"a": {"exact_match": 0.5}}, {"a": 9}, {"a": 99}))
             observer.on_event(Pruned("", 5, "b", "behind"))
             observer.on_event(Notice("", "a notice"))
+            observer.on_event(Planned("", {"a, seed 0": 10}, 0.5))
+            observer.on_event(Finished("", _small_result()))
             observer.close()
 
     yield "it takes a run's events", takes_events

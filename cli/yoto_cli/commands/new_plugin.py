@@ -1,15 +1,17 @@
 import re
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from yoto_cli import terminal
 from yoto_core.config.schema import SECTIONS, Config
 from yoto_core.errors import InputError
+from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
 from yoto_core.plugins.settings import fields_of
 
-_KINDS = ["tokenizer", "selector", "scheduler", "searcher", "task", "backbone"]
+_KINDS = get_args(Kind)
 
 
 @click.command("new-plugin")
