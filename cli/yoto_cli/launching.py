@@ -11,7 +11,7 @@ from typing import Any, Literal
 from yoto_cli import interrupts, options, terminal
 from yoto_cli.display import Display
 from yoto_core.errors import Interrupted, RunFailed
-from yoto_core.events import Observer
+from yoto_core.events import Event, Finished, Observer, Started
 from yoto_core.result import RESULT_NAME, Result
 
 
@@ -43,12 +43,22 @@ def _report(folder: Path) -> Path:
     return page if is_current and page.read_bytes().rstrip().endswith(b"</html>") else write_report(folder)
 
 
+class Reporter(Observer):
+    """Writes the report before a job's observer plugins hear that it is finished, so that a tracker can upload it."""
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._job = event
+        elif isinstance(event, Finished) and self._job.settings["observers"]:
+            _report(self._job.folder)
+
+
 def attend(folder: Path, job: Callable[[list[Observer]], Result], as_json: bool) -> None:
     """Run a job with the display, then show its result and write its report."""
     from yoto_cli.provenance import CommandRecord
 
     how_to_resume = f"yoto resume {shlex.quote(str(folder))}"
-    observers: list[Observer] = [Display()]
+    observers: list[Observer] = [Display(), Reporter()]
     if (arguments := options.typed_arguments()) and arguments[0] != "resume":
         observers.append(CommandRecord(arguments))
     try:

@@ -1,0 +1,69 @@
+"""The `wandb` observer. The client's own variables, such as WANDB_PROJECT and WANDB_MODE, say where runs go."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from yoto_core import Started
+from yoto_trackers.tracker import Run, Tracker
+
+_SECONDS_TO_WAIT = 60
+
+
+class _Run(Run):
+    def __init__(self, run: Any) -> None:
+        self._run, self.id = run, run.id
+
+    def log(self, step: int, values: Mapping[str, float]) -> None:
+        self._run.log(dict(values), step=step)
+
+    def conclude(self, summary: Mapping[str, Any], rows: list[dict[str, Any]], report: Path | None) -> None:
+        import wandb
+
+        # A trait can be a number for one candidate and a word for another.
+        data = [list(row.values()) for row in rows]
+        media: dict[str, Any] = {"ranking": wandb.Table(list(rows[0]), data, allow_mixed_types=True)}
+        if report:
+            media["report"] = wandb.Html(report.read_text("utf-8"), inject=False)
+        self._run.log(media)
+        self._run.summary.update(dict(summary))
+
+    def end(self, finished: bool) -> None:
+        self._run.finish(exit_code=0 if finished else 1)
+
+
+class WeightsAndBiases(Tracker):
+    def __init__(self) -> None:
+        super().__init__("wandb")
+
+    def open_run(self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None) -> Run:
+        import wandb
+
+        id = id or uuid4().hex[:12]
+        # The terminal is yoto's, and a server that is gone must not hold the job up.
+        options = wandb.Settings(
+            silent=True,
+            console="off",
+            disable_git=True,
+            x_disable_meta=True,
+            x_disable_stats=True,
+            x_save_requirements=False,
+            init_timeout=_SECONDS_TO_WAIT,
+            finish_timeout=_SECONDS_TO_WAIT,
+            finish_timeout_raises=True,
+        )
+        run = wandb.init(
+            project=os.environ.get("WANDB_PROJECT", "yoto"),
+            dir=os.environ.get("WANDB_DIR", job.folder),
+            id=id,
+            name=name,
+            group=parent or id,
+            job_type="trial" if parent else job.kind,
+            config=dict(settings),
+            resume="allow",
+            reinit="create_new",
+            settings=options,
+        )
+        return _Run(run)
