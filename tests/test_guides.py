@@ -1,0 +1,60 @@
+"""Each guide's commands run as written, with settings added that make the models tiny."""
+
+import re
+import shlex
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from helpers import ROOT, cli, flags, read_result
+from tiny_models import save_model
+
+SHORT = {"train.batch_size": 8, "train.alone_steps": 4, "eval.times": 2, "device": "cpu"}
+NARROW = {"model.width": 16, "model.heads": 2}
+FEW_PROBLEMS = {"file.validation_size": 20, "file.test_size": 20}
+
+
+def follow(guide, settings):
+    """Gives what each command printed."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / guide).read_text(), re.S)
+    said = []
+    for line in "".join(blocks).splitlines():
+        program, *arguments = shlex.split(line)
+        assert program == "yoto"
+        said.append(cli(*arguments, *(flags(settings) if arguments[0] == "run" else [])).stdout)
+    return said
+
+
+@pytest.fixture
+def sums():
+    pairs = [divmod(each, 10_000) for each in Random(0).sample(range(10**8), 300)]
+    Path("sums.csv").write_text("question,answer\n" + "".join(f"{a}+{b}=,{a + b}\n" for a, b in pairs))
+
+
+def test_choosing_a_number_format(sums):
+    follow("guide-numbers.md", SHORT | NARROW | FEW_PROBLEMS | {"finals": 2})
+    assert read_result(Path("runs/sums-more")).finals > read_result(Path("runs/sums")).finals
+    assert Path("exported/README.md").exists()
+
+
+def test_adapting_a_model(sums):
+    save_model(Path("my-model"), "llama")
+    said = follow("guide-adapting.md", SHORT | FEW_PROBLEMS | {"finals": 2})
+    assert "hf:./my-model+3digit" in said[1]
+    assert "Exported hf:./my-model+3digit" in said[-1]
+    page = Path("runs/adapt/report.html").read_text()
+    assert "hf:./my-model, pretrained" in page and "tiny model" not in page
+
+
+def test_choosing_a_tokenizer_to_pretrain_with():
+    random = Random(0)
+    for group, letters in (("english", "abcdefghij"), ("code", "klmnopqrs_")):
+        words = ["".join(random.choices(letters, k=6)) for _ in range(500)]
+        documents = (" ".join(random.choices(words, k=30)) for _ in range(300))
+        Path("corpus", group).mkdir(parents=True)
+        Path("corpus", group, "all.txt").write_text("\n\n".join(documents))
+    sizes = {"text.span": 32, "text.validation_size": 20, "text.test_size": 20, "finals": 2}
+    follow("guide-pretraining.md", SHORT | NARROW | sizes)
+    assert read_result(Path("runs/sizes")).ranking[0].alone.groups.keys() == {"english", "code"}
+    assert list(Path("tokenizer").rglob("tokenizer.json"))
