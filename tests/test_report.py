@@ -10,6 +10,7 @@ from attrs import evolve
 
 import yoto_core
 from helpers import TESTS, at_step, cli, flags, read_result, tiny
+from yoto_cli.answer import answer_for
 from yoto_cli.fitting import table_lines
 from yoto_cli.glossary import Glossary
 from yoto_cli.provenance import without_folders
@@ -17,13 +18,13 @@ from yoto_cli.report import search, sizes, style
 from yoto_cli.tables import Table
 from yoto_core import Alone, Entry, Forecast, Interrupted, Result, Trial
 from yoto_core.plugins.registry import registry
-from yoto_core.result import Deployment, Flops, Gap, Trend
+from yoto_core.result import Deployment, Flops, Gap, Outlook, Stage, Trend
 from yoto_core.selection.effects import effects_of
 from yoto_core.selection.recommendation import recommended
 from yoto_core.store.candidate_names import matching_names
 from yoto_core.store.log import Log
 from yoto_core.store.outcome import replace_result
-from yoto_core.wording import once_each, why_recommended, why_wide
+from yoto_core.wording import explanations, once_each, why_recommended, why_wide
 
 LONGEST = "1digit-reverse-answer-pad-abacus-coupled-ntl"
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
@@ -59,6 +60,29 @@ def test_the_simplest_within_the_margin_is_recommended(winner, rival, reason):
     result = evolve(result, recommended=recommended(result))
     assert result.recommended == ("b" if reason else "a")
     assert reason in why_recommended(result) if reason else why_recommended(result) is None
+
+
+def test_a_recommendation_that_only_yoto_loads_says_so():
+    result = tie(finalist("a", 0.9, export="yoto"), finalist("b", 0.5), recommended="a")
+    assert "Only yoto can load an export of a. The first that transformers can load is b, in place 2." in explanations(
+        result
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "command"),
+    [
+        ({"recommended": "b"}, "yoto export 'my run' exported --tokenizer b"),
+        ({"outlook": Outlook(8, 0.6)}, "yoto extend 'my run' --budget 8models"),
+        ({"outlook": Outlook(32, 0.01)}, "yoto export 'my run' exported"),
+        ({"outlook": Outlook(8, 0.6), "stages": {}, "kind": "sweep"}, "yoto verify 'my run' --seeds 3"),
+        ({"winner": None}, "yoto run --config 'my run/config.toml' --set train.alone_steps=4000"),
+    ],
+)
+def test_the_next_command_follows_from_the_verdict(changes, command):
+    entries = [finalist(name, 0.9, model_folder=name) for name in "ab"]
+    result = tie(*entries, **{"stages": {"finals": Stage(Flops(), 4)}} | changes)
+    assert answer_for(result, yoto_core.Config(), "my run").command == command
 
 
 def test_a_quick_screens_scores_are_never_shown_as_results():

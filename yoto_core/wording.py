@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 _MOST_LISTED = 3
 # An interval is called wide if it spans this many margins.
 _WIDE = 5
+# The least chance of settling a tie for which more models are advised.
+_WORTH_TRYING = 0.25
 # Two notes are alike if they differ only in figures and names, such as `bpe:512` or `1digit-pad`.
 _PARTICULAR = re.compile(r"\S*[0-9:+]\S*")
 
@@ -54,6 +56,11 @@ def _is_draw(result: Result) -> bool:
 def is_settled(result: Result) -> bool:
     """Whether models alone have given a lead, or a gap too small to matter."""
     return _is_draw(result) or (result.verdict == "lead" and _finalists(result) > 0)
+
+
+def is_out_of_reach(result: Result) -> bool:
+    """An open tie that more models are unlikely to settle."""
+    return result.outlook is not None and result.outlook.chance < _WORTH_TRYING
 
 
 def _finalists(result: Result) -> int:
@@ -117,6 +124,16 @@ def why_recommended(result: Result) -> str | None:
     return f"{result.recommended} is recommended: it is within {result.margin:.3g} of the winner, and {reason}."
 
 
+def _needs_yoto(result: Result) -> str | None:
+    forms = {entry.name: entry.deployment.export for entry in result.ranking if entry.deployment}
+    if forms.get(result.recommended or "") != "yoto":
+        return None
+    said = f"Only yoto can load an export of {result.recommended}."
+    if other := next((name for name, form in forms.items() if form != "yoto"), None):
+        said += f" The first that transformers can load is {other}, in place {result.order.index(other) + 1}."
+    return said
+
+
 def _basis(result: Result) -> list[str]:
     """What an unsettled verdict lacks."""
     winner = result.ranking[0].alone
@@ -129,6 +146,8 @@ def _basis(result: Result) -> list[str]:
     if winner is None:
         shared = " and from the shared model alone" if result.kind == "run" else ""
         return [f"This verdict is from an earlier yoto{shared}."]
+    if result.outlook and is_out_of_reach(result):
+        return [f"Even {result.outlook.models} more models would hardly settle it. A larger validation set might."]
     if outlook := result.outlook:
         return [f"{outlook.models} more models would settle it with a chance of about {chance(outlook.chance)}."]
     return []
@@ -196,7 +215,7 @@ def explanations(result: Result) -> list[str]:
         guess = "" if result.trivial_score is None else f", as a guess scores {number(result.trivial_score)}"
         return [f"This order is noise{guess}. Train for more steps, or on more data."]
     lines = [*_basis(result), why_recommended(result), _of_verified_winner(result), _saturated(result)]
-    lines.append(_against_the_baseline(result))
+    lines += [_against_the_baseline(result), _needs_yoto(result)]
     if cause := why_wide(result[result.winner], result):
         lines.append(f"The winner's interval is wide because {cause}.")
     ahead: dict[str, list[str]] = {}

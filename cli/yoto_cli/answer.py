@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from yoto_core.config.schema import Config
 from yoto_core.result import Result
-from yoto_core.wording import certainty, is_settled, what_to_use
+from yoto_core.wording import certainty, is_out_of_reach, is_settled, what_to_use
 
 _MORE_STEPS = 4
 
@@ -35,7 +35,7 @@ def _train_longer(result: Result, config: Config, folder: str) -> list[str]:
 def _next_call(result: Result, config: Config, folder: str) -> list[str]:
     if result.winner is None:
         return _train_longer(result, config, folder)
-    if len(result.ranking) > 1 and not is_settled(result):
+    if len(result.ranking) > 1 and not (is_settled(result) or is_out_of_reach(result)):
         if not result.stages:
             return ["verify", folder, "--seeds", str(max(3, 2 * len(result.seeds)))]
         return ["extend", folder, *(["--budget", f"{result.outlook.models}models"] if result.outlook else [])]

@@ -56,7 +56,10 @@ def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
     yield Section("Leaders", _ranking_caption(result, leaders), tables.ranking(result, leaders), whole=whole)
     failures = [f"{each.name} has no score: {each.reason}" for each in result.ranking if each.score is None]
     lines = [f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)]
-    yield Section("", "", [*lines, *once_each([*failures, *result.notes])])
+    notes = [*failures, *result.notes]
+    said = once_each(notes)
+    every_note = None if said == notes else tables.Table(["note"], [[each] for each in notes], ("note",))
+    yield Section("", "", [*lines, *said], whole=every_note)
     yield Section("", standings.intervals_caption(result), standings.intervals(result), "ranking")
     sample = f" The tokens are those of {result.sample!r}." if result.sample else ""
     yield Section("What the names mean", f"Each word is explained where it first stands.{sample}", _names(result))

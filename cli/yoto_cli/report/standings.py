@@ -107,14 +107,13 @@ def heat_maps(results: Mapping[str, Result]) -> Figure | None:
     grids = {title: _on_the_grid(result) for title, result in results.items()}
     formats = _best_formats(grids.values())
     keys = {key for cells in grids.values() for key in cells}
-    measured = [score for cells in grids.values() for entry, score in cells.values() if not entry.forecast]
-    if len(keys) < 2 or not measured:
+    shown = [cell for cells in grids.values() for cell in cells.values()]
+    if len(keys) < 2 or all(entry.forecast for entry, _ in shown):
         return None
     chunks, higher_is_better = sorted({chunk for _, chunk in keys}), next(iter(results.values())).higher_is_better
-    wide = not higher_is_better and min(measured) > 0 and max(measured) > 8 * min(measured)
-    scale = ScalarMappable(
-        (LogNorm if wide else Normalize)(min(measured), max(measured)), "Blues" if higher_is_better else "Blues_r"
-    )
+    least, most = min(score for _, score in shown), max(score for _, score in shown)
+    wide = not higher_is_better and least > 0 and most > 8 * least
+    scale = ScalarMappable((LogNorm if wide else Normalize)(least, most), "Blues" if higher_is_better else "Blues_r")
     labels = list(map(style.label, formats))
     figure = Figure(figsize=(style.WIDTH + 1.4 * (len(results) - 1), 1.0 + style.height_of_rows(labels)))
     panels = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
