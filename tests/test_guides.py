@@ -47,6 +47,17 @@ def test_adapting_a_model(sums):
     assert "hf:./my-model, pretrained" in page and "tiny model" not in page
 
 
+def test_a_model_named_by_its_absolute_path_is_shown_without_it(sums, tmp_path):
+    model = f"hf:{save_model(tmp_path / 'my-model', 'llama')}"
+    options = ["--model", model, "--data", tmp_path / "sums.csv", "--tokenizer", "3digit"]
+    said = cli("run", *options, "--out", "run", *flags(SHORT | FEW_PROBLEMS | {"finals": 2})).output
+    said += cli("table", "run").output + cli("tokenize", "12", "--run", "run").output
+    said += cli("export", "run", "out", "--tokenizer", "hf:.../my-model+3digit").output
+    said += cli("verify", "run", "--tokenizer", "hf:.../my-model+3digit", "--dry-run").output
+    assert "hf:.../my-model+3digit" in said
+    assert str(tmp_path) not in said + Path("run/report.html").read_text()
+
+
 def test_choosing_a_tokenizer_to_pretrain_with():
     random = Random(0)
     for group, letters in (("english", "abcdefghij"), ("code", "klmnopqrs_")):

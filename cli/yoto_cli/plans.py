@@ -56,7 +56,7 @@ def _costs(plan: "Plan") -> list[str]:
         lines.append(f"Training {len(plan.trials)} models: {about}.")
     else:
         lines += [
-            f"Training the screen: {about} at equal shares, {plan.training_flops / plan.sweep_flops:.0%} of a sweep.",
+            f"Training the screen: {about} at equal shares, {plan.training_flops / plan.sweep_flops:.1%} of a sweep.",
             f"In all: at most {words.flops(plan.most_flops)}, or {plan.most_flops / plan.model_flops:.1f} models.",
         ]
     if plan.seconds is not None:

@@ -7,9 +7,6 @@ from yoto_cli.counts import count
 from yoto_cli.tables import Table, table_of
 from yoto_core.result import Entry, Result, TextFigures
 
-_CANDIDATES_WITH_SAMPLES = 4
-_GROUPS_WITH_SAMPLES = 12
-
 
 def _described(entries: Sequence[Entry]) -> list[tuple[Entry, TextFigures]]:
     return [(entry, entry.text) for entry in entries if entry.text]
@@ -93,20 +90,6 @@ def target_caption(result: Result) -> str:
     if can_grow:
         caption += " In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
     return caption
-
-
-def samples(result: Result) -> Table | None:
-    described = _described(result.ranking)[:_CANDIDATES_WITH_SAMPLES]
-    if not described:
-        return None
-    groups = list(described[0][1].samples)[:_GROUPS_WITH_SAMPLES]
-    rows = [
-        [*filter(None, [group]), entry.name, " ".join(token.replace(" ", "␣") for token in text.samples[group])]
-        for group in groups
-        for entry, text in described
-    ]
-    head = ["group", "candidate", "tokens"] if any(groups) else ["candidate", "tokens"]
-    return Table(head, rows, tuple(head))
 
 
 def sections(result: Result) -> list[tuple[str, str, Table | None]]:

@@ -42,10 +42,16 @@ def command(
 ) -> None:
     """Write the winner's tokenizer and model for transformers."""
     from yoto_cli.recommending import mention_the_recommendation
+    from yoto_core.store.folder import Folder
+    from yoto_core.store.local_paths import without_local_paths
+    from yoto_core.store.manifest import MANIFEST_NAME
 
     name = to or yoto_core.TrainedModel.exporter_for(run, tokenizer)
     given = {"refit": refit, "data": list(map(str, data)), "special_tokens": list(special_token)}
     exporter = yoto_core.create("exporter", name, {name: {key: value for key, value in given.items() if value}})
-    for line in exporter.export(run, folder, tokenizer):
+    lines = exporter.export(run, folder, tokenizer)
+    if (run / MANIFEST_NAME).exists():
+        lines = without_local_paths(lines, Folder(run).config.tokenizers)
+    for line in lines:
         terminal.say(line)
     mention_the_recommendation(run, tokenizer)

@@ -21,6 +21,7 @@ from yoto_core.store.sharing import settings_to_share, to_share
 from yoto_core.wording import once_each, why_wide
 
 _CANDIDATES_WITH_MISTAKES = 4
+_CANDIDATES_WITH_SAMPLES, _GROUPS_WITH_SAMPLES = 4, 12
 _EXPORTS = {
     "plain": "Plain transformers loads its export.",
     "wrapped": "Transformers loads its export, with a format.py around the tokenizer.",
@@ -147,8 +148,14 @@ def _details(result: Result) -> Iterator[Section]:
     caption = f"Validation scores of {'the models alone' if alone else 'the screen'}. Rare lengths are left out."
     yield Section("By operand length", caption, standings.by_length(result), "by-length")
     yield Section("All metrics", f"On the validation set.{_whose(result)}", _metrics(result))
-    yield Section("Sample tokenizations", "The leaders, on validation text. ␣ is a space.", text_tables.samples(result))
+    yield Section("Sample tokenizations", "The leaders, on validation text. ␣ is a space.", _samples(result))
     yield Section("Sample mistakes", "The leaders' first mistakes on the validation set.", _mistakes(result))
+
+
+def _samples(result: Result) -> list[Named]:
+    samples = {entry.name: entry.text.samples for entry in result.ranking[:_CANDIDATES_WITH_SAMPLES] if entry.text}
+    groups = list(next(iter(samples.values()), {}))[:_GROUPS_WITH_SAMPLES]
+    return [Named(name, group, own[group]) for group in groups for name, own in samples.items()]
 
 
 def _metrics(result: Result) -> tables.Table | None:
@@ -157,7 +164,11 @@ def _metrics(result: Result) -> tables.Table | None:
         for entry in result.ranking
         if (own := result.measured(entry))
     ]
-    return tables.Table(["candidate", *result.directions], rows, ("candidate",)) if rows else None
+    return (
+        tables.Table(["candidate", *result.directions], rows, ("candidate",))
+        if rows and len(result.directions) > 1
+        else None
+    )
 
 
 def _mistakes(result: Result) -> tables.Table | None:
