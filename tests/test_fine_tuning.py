@@ -89,6 +89,11 @@ def test_alone_the_loss_is_that_of_transformers_through_the_chat_template(tmp_pa
         torch.testing.assert_close(nats, expected, atol=1e-4, rtol=1e-4)
 
 
+def test_a_chat_model_has_a_tenth_of_the_learning_rate(chat_model):
+    chat, plain = (load_config(settings_for(chat_model, **{"backbone.prompts": each})) for each in ("auto", "plain"))
+    assert chat.train.rate == pytest.approx(plain.train.rate / 10)
+
+
 def test_flops_count_the_whole_softmax_and_only_a_screen_before_finals_narrows_it(chat_model):
     study = study_for(chat_model, "1digit", finals=2)
     own, other = study.config.baseline, f"{study.config.baseline}+1digit"

@@ -23,6 +23,8 @@ _BYTES_A_WEIGHT_ON_GPU, _BYTES_A_WEIGHT_ON_CPU = 40, 80
 # AdamW's learning rate falls with the width: about 2e-4 for GPT-2, and 4e-5 for a model of 7B.
 _RATE_TIMES_WIDTH = 0.15
 _LORA_RATE_FACTOR = 5
+# At the full learning rate, five steps on sums left a chat model of 135M unable to answer anything else.
+_CHAT_RATE_FACTOR = 0.1
 
 
 class _Outline(NamedTuple):
@@ -116,6 +118,8 @@ class Transformers(Architecture):
         if not self.pretrained:
             return {"train": {"rate": _rounded(min(0.02, 1 / width)), "muon_rate": _rounded(min(0.02, 2 / width))}}
         rate = _RATE_TIMES_WIDTH / width * (_LORA_RATE_FACTOR if self.lora else 1)
+        if self.prompts == "chat":
+            rate *= _CHAT_RATE_FACTOR
         steps, rows = (2_000, 64) if hardware.on_card else (600, 32)
         length = {"steps": steps, "alone_steps": steps // 2}
         optimizer = {"optimizer": "adamw", "rate": _rounded(rate), "weight_decay": 0.0, "warmup": 0.05}
