@@ -86,7 +86,7 @@ def side_by_side(comparison: "Comparison") -> Table:
 
     names = [name for name in sweep.order if name in comparison.candidates]
     rows = [cells(place, name) for place, name in enumerate(names, 1)]
-    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "from"), ("from",))
+    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "from"), ("from", "screen score"))
 
 
 def _best(comparison: "Comparison") -> list[str]:
