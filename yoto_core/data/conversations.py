@@ -26,13 +26,13 @@ def _messages_in(text: str) -> list[Any] | None:
 
 def as_prompt(given: Prompt, chats: bool) -> str:
     """Text stays text. `chats` is whether the model takes a conversation."""
+    messages: Any = given
     if isinstance(given, str):
         messages = _messages_in(given) if chats else None
         if messages is None:
             return given
-        given = messages
-    if not (isinstance(given, Sequence) and given and all(map(_is_message, given))):
+    if not (isinstance(messages, Sequence) and messages and all(map(_is_message, messages))):
         raise InputError('a prompt is text, or a list of messages such as [{"role": "user", "content": "12+34"}]')
     if not chats:
         raise InputError("this model was not trained through a chat template, so it takes no conversation")
-    return Conversation(given)
+    return Conversation(messages)
