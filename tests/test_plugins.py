@@ -158,7 +158,8 @@ def test_the_tutorial_works_as_written(tmp_path, install):
     cli(*commands[2][1:])
     assert cli(*commands[3][1:]).stdout in tutorial
     settings = {key: value for key, value in tiny().items() if key != "tokenizers"}
-    assert commands[0][2] in cli(*(part.strip("'") for part in commands[4][1:]), *flags(settings)).stdout
+    said = cli(*(part.strip("'") for part in commands[4][1:]), "--json", *flags(settings)).stdout
+    assert commands[0][2] in [entry["name"] for entry in json.loads(said)["ranking"]]
 
 
 def test_a_missing_extra_is_named_before_anything_is_written(monkeypatch):
