@@ -1,4 +1,4 @@
-"""Other ways to spend the same FLOPs. Each may use the likelihood, as the screen does."""
+"""Other ways to order a field for a screen's FLOPs. Each may use the likelihood, as the screen does."""
 
 from random import Random
 from statistics import fmean
@@ -23,9 +23,9 @@ def ordered(metric, points, learned=True):
 
 def short_jobs(setting):
     """A model for each candidate, with a whole schedule in the screen's share of the steps."""
-    config = records.study_of(setting).config
+    config = records.config_of(setting)
     changes = ("train.alone_steps", round(_SHORT_SHARE * config.train.alone_steps)), ("eval.times", 1)
-    return [Job(setting, SHORT_SEED, name, changes) for name in config.tokenizers]
+    return [Job(setting, SHORT_SEED, name, changes) for name in records.field_of(setting)["traits"]]
 
 
 def short_runs(truth):
@@ -43,15 +43,6 @@ def _curves(sweep):
 
 def _best_so_far(metric, curve, evaluations):
     return max((point[1:] for point in curve[:evaluations]), key=lambda point: metric.sign * point[0])
-
-
-def stopped_runs(truth, sweep, share):
-    """The pick of separate runs that all stop at `share` of their length, or None without curves."""
-    curves = _curves(sweep)
-    if not all(curves.values()):
-        return None
-    points = {name: _best_so_far(truth.metric, own, max(1, round(share * len(own)))) for name, own in curves.items()}
-    return ordered(truth.metric, points)[0]
 
 
 def _halving(truth, sweep, first_rung, factor, by_likelihood, seed):

@@ -1,46 +1,41 @@
-"""Draws docs/fidelity.svg from the kept trials: each candidate's place in the screen against its score alone."""
+"""Draws docs/search.svg from the figures that search.py kept: regret against cost, beside the peers."""
 
+import json
 from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-import replay
-import suite
-import truth
+from search import SUMMARY, WITHOUT_SCREEN, YOTO
+from suite import HELD_OUT, LARGE_FIELDS
 
-PICTURE = Path(__file__).parents[1] / "docs" / "fidelity.svg"
-COLUMNS = 5
-_AXIS_NAMES = {"exact_match": "exact match", "capped_mre": "relative error", "bits_per_byte": "bits per byte"}
+PICTURE = Path(__file__).parents[1] / "docs" / "search.svg"
+_STYLES = {YOTO: {"color": "#1558b0", "linewidth": 2.4}, WITHOUT_SCREEN: {"color": "#1558b0", "linestyle": ":"}}
+_PEER_COLOURS = ("#d9730d", "#2e8b57", "#9b59b6", "#7f8c8d")
 
 
-def draw(axes, own, run):
-    kinds = {"finalist": ("o", "tab:blue"), "not a finalist": (".", "tab:gray"), "winner": ("*", "tab:red")}
-    places = {kind: [] for kind in kinds}
-    for place, name in enumerate(run.screen_order, 1):
-        kind = "winner" if name == run.winner else "finalist" if name in run.finalists else "not a finalist"
-        scores = own.metric.sign * own.scores[name]
-        axes.vlines(place, scores.min(), scores.max(), color="lightgray", zorder=1)
-        places[kind].append((place, scores.mean()))
-    for kind, (marker, colour) in kinds.items():
-        points, size = places[kind], 70 if kind == "winner" else 25
-        axes.scatter([x for x, _ in points], [y for _, y in points], size, colour, marker, label=kind)
-    if own.metric.name == "capped_mre":
-        axes.set_yscale("log")
-    if own.metric.sign < 0:
-        axes.invert_yaxis()
-    axes.set(title=own.setting, ylabel=_AXIS_NAMES[own.metric.name], xticks=range(1, len(own.names) + 1, 3))
+def draw(axes, setting, curves):
+    colours = iter(_PEER_COLOURS)
+    for way, curve in curves.items():
+        style = _STYLES.get(way) or {"color": next(colours), "linewidth": 1.2}
+        axes.plot(list(map(int, curve)), list(curve.values()), marker="o", markersize=3, label=way, **style)
+    unit = "bits a byte" if LARGE_FIELDS[setting]["task"] == "text" else "exact match"
+    axes.set(title=f"{setting} (held out)" if setting in HELD_OUT else setting, xscale="log", ylabel=f"regret, {unit}")
+    costs = sorted({int(cost) for curve in curves.values() for cost in curve})
+    axes.set_xticks(costs, map(str, costs))
+    axes.minorticks_off()
+    axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def main():
-    names = suite.available([], None, None)
-    figure = Figure((11, 4.6), layout="constrained")
-    grid = figure.subplots(2, COLUMNS).flatten()
-    for axes, name in zip(grid, names):
-        draw(axes, truth.Truth(name), replay.replay(name, 0, 1))
-    figure.supxlabel("place in the screen")
-    figure.supylabel("alone (higher on the page is better)", size="medium")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    summary = json.loads(SUMMARY.read_text())
+    figure = Figure((11, 3.3), layout="constrained")
+    grid = figure.subplots(1, len(LARGE_FIELDS))
+    for axes, setting in zip(grid, LARGE_FIELDS):
+        draw(axes, setting, summary[setting])
+    figure.supxlabel("cost, in average models trained alone", size="medium")
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "yoto"}):
         figure.savefig(PICTURE, metadata={"Date": None})
 

@@ -1,9 +1,10 @@
-"""Finished trials with their curves, kept in benchmarks/results by a hash of what computes them.
+"""Finished trials with their curves, kept in benchmarks/results.
 
-The device and the precision are recorded, but are no part of the hash: other rounding acts like another seed.
+A setting's file has a line for each trial, and fields.json has its metric, its candidates' traits and a hash of its
+problems. Reading them needs no data. The device and the precision are recorded, but other rounding acts like another
+seed, so they are no part of what names a trial.
 """
 
-import hashlib
 import json
 import multiprocessing
 import tempfile
@@ -13,22 +14,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 import attrs
+import click
 import numpy as np
 
 import yoto_core
 from suite import SETTINGS
 from yoto_core.data.dataset import fingerprint
 from yoto_core.data.study import new_study
+from yoto_core.jobs.budgets import quick_screen_models
 from yoto_core.jobs.devices import device_for, device_name, resolve_auto
 from yoto_core.jobs.trial import run_trial
 from yoto_core.result import NATS, Trial
+from yoto_core.selection.run import FEWEST_TO_SCREEN, Allowance, Run
 from yoto_core.store.outcome import read_outcome
 from yoto_core.training.distributed import DistributedContext
 
 RESULTS = Path(__file__).parent / "results"
 # A validation set is kept as the means of this many blocks, which give the error of the choice of problems.
 _BLOCKS = 16
-_TRAINING = ("batch_size", "optimizer", "rate", "muon_rate", "beta2", "weight_decay", "warmup", "clip", "equal")
+QUICK_SCREEN = (("screen", "quick"),)
 
 
 class Job(NamedTuple):
@@ -41,56 +45,67 @@ class Job(NamedTuple):
 
 
 @cache
-def _config(setting, changes):
-    settings = {"preset": "cpu", "device": "cpu"} | SETTINGS[setting] | dict(changes)
+def config_of(setting, changes=()):
+    settings = {"preset": "cpu", "device": "cpu", "screen": "full"} | SETTINGS[setting] | dict(changes)
     return resolve_auto(yoto_core.load_config(settings))
 
 
 @cache
 def _fitted(setting, tokenizers):
-    study = new_study(_config(setting, (("tokenizers", tokenizers),) if tokenizers else ()))
-    return study, fingerprint(study.dataset)
+    return new_study(config_of(setting, (("tokenizers", tokenizers),) if tokenizers else ()))
 
 
 def study_of(setting, changes=()):
-    return attrs.evolve(_fitted(setting, dict(changes).get("tokenizers"))[0], config=_config(setting, changes))
-
-
-def _trial(job):
-    config = _config(job.setting, job.changes)
-    if job.candidate:
-        return Trial("", ".", [job.candidate], job.seed, config.train.alone_steps, True, False)
-    return Trial("", ".", config.tokenizers, job.seed, config.train.steps, False, False)
+    return attrs.evolve(_fitted(setting, dict(changes).get("tokenizers")), config=config_of(setting, changes))
 
 
 @cache
-def _key(job):
-    config, trial = _config(job.setting, job.changes), _trial(job)
-    deciding = [
-        _fitted(job.setting, dict(job.changes).get("tokenizers"))[1],
-        config.metric,
-        attrs.astuple(config.model.shape),
-        [getattr(config.train, name) for name in _TRAINING],
-        [config.eval.times, config.eval.early_size, config.eval.average, config.eval.keep_best],
-        [trial.tokenizers, trial.seed, trial.steps],
-    ]
-    if not trial.alone:
-        deciding += [
-            config.model.shared_tokens,
-            *([n, config.plugins.get(n)] for n in (config.selector, config.scheduler)),
-        ]
-    return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:12]
+def _fields():
+    path = RESULTS / "fields.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def field_of(setting):
+    """Its `metric`, its `problems`' hash, each candidate's `traits`, and those that are `late` starters."""
+    if setting not in _fields():
+        study = study_of(setting)
+        _fields()[setting] = {
+            "metric": study.metric.name,
+            "problems": fingerprint(study.dataset),
+            "late": [name for name, each in study.tokenizers.items() if each.value_token is not None],
+            "traits": {name: each.traits() for name, each in study.tokenizers.items()},
+        }
+        lines = [f"{json.dumps(name)}:{json.dumps(own, separators=(',', ':'))}" for name, own in _fields().items()]
+        RESULTS.mkdir(exist_ok=True)
+        (RESULTS / "fields.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    return _fields()[setting]
+
+
+def _trial(job, study):
+    if job.candidate:
+        return Trial("", ".", [job.candidate], job.seed, study.config.train.alone_steps, True, False)
+    config = study.config
+    # A small field gets the quick screen of a larger one, to show whether that would pay.
+    models = quick_screen_models(max(FEWEST_TO_SCREEN, len(config.tokenizers)))
+    steps = int(models * config.train.alone_steps) if config.has_quick_screen else config.train.steps
+    (screen,) = Run(study, Allowance(0, steps, len(config.tokenizers))).first_trials()
+    return attrs.evolve(screen, folder=".", seed=job.seed, keeps_model=False)
+
+
+def _key(seed, candidate, changes):
+    return seed, candidate, json.dumps(dict(changes), sort_keys=True)
 
 
 @cache
 def _kept(setting):
     path = RESULTS / f"{setting}.jsonl"
-    return {record["key"]: record for record in map(json.loads, path.read_text().splitlines() if path.exists() else [])}
+    kept = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+    return {_key(each["seed"], each["candidate"], each["changes"]): each for each in kept}
 
 
 def find(job):
     """Its record, or None."""
-    return _kept(job.setting).get(_key(job))
+    return _kept(job.setting).get(_key(*job[1:]))
 
 
 def _rounded(value):
@@ -102,12 +117,11 @@ def _compute(job, device, precision):
     train = attrs.evolve(study.config.train, precision=precision or study.config.train.precision, cuda_graph=True)
     study, device = attrs.evolve(study, config=attrs.evolve(study.config, train=train)), device_for(device)
     with tempfile.TemporaryDirectory() as folder:
-        run_trial(study, _trial(job), Path(folder), device, DistributedContext(), events.append, lambda: False)
+        run_trial(study, _trial(job, study), Path(folder), device, DistributedContext(), events.append, lambda: False)
         result, scores = read_outcome(Path(folder))
 
     def kept(entry):
         figures = {"score": _rounded(entry.score), NATS: _rounded(entry.metrics.get(NATS))}
-        figures |= {"flops_to_ceiling": entry.flops_to_ceiling, "rows": entry.rows, "scored_at": entry.scored_at}
         if not job.candidate or entry.score is None:
             return figures
         units = study.validation.by_unit(scores[entry.name])[0]
@@ -117,8 +131,8 @@ def _compute(job, device, precision):
         return figures | {"blocks": list(map(_rounded, blocks - blocks.mean() + entry.score)), "curve": curve}
 
     return job.setting, {
-        "key": _key(job),
         "seed": job.seed,
+        "candidate": job.candidate,
         "changes": dict(job.changes),
         "on": f"{device_name(device)}, {train.precision}",
         "learned": bool(result.winner) if job.candidate else not any("learned little" in each for each in result.notes),
@@ -133,15 +147,20 @@ def _compute_one(arguments):
 
 def compute_missing(jobs, workers=1, device="cpu", precision=None, seconds=None):
     """In order, until `seconds` are up. Each record is kept as it comes, so this can be stopped and continued."""
-    missing, began = list({_key(job): job for job in jobs if not find(job)}.values()), time.monotonic()
+    missing, began = [job for job in dict.fromkeys(jobs) if not find(job)], time.monotonic()
     if not missing:
         return
-    RESULTS.mkdir(exist_ok=True)
+    for setting in {job.setting for job in missing}:
+        if fingerprint(study_of(setting).dataset) != field_of(setting)["problems"]:
+            raise click.ClickException(
+                f"the kept trials of {setting} are on other problems than it has now. To train it afresh, delete "
+                f"{setting}.jsonl and its line of fields.json"
+            )
     # Forked, so that the workers have the fitted tokenizers. This process must not have touched CUDA.
     with multiprocessing.get_context("fork").Pool(workers) as pool:
         work = pool.imap_unordered(_compute_one, [(job, device, precision) for job in missing])
         for done, (setting, record) in enumerate(work, 1):
-            _kept(setting)[record["key"]] = record
+            _kept(setting)[_key(record["seed"], record["candidate"], record["changes"])] = record
             with (RESULTS / f"{setting}.jsonl").open("a") as file:
                 file.write(json.dumps(record, separators=(",", ":")) + "\n")
             if done % 25 == 0 or done == len(missing):

@@ -1,68 +1,80 @@
-"""yoto's own finals and verdict, on a kept screen and kept models instead of new ones."""
+"""yoto's own searcher and verdict, on a kept screen and kept models instead of new ones."""
 
-from statistics import fmean
+from itertools import count, takewhile
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
-from yoto_core.selection.finals import has_lead, next_finalists
 
 import records
-from records import Job
-from yoto_core import Entry
-from yoto_core.selection.ranking import standing
-from yoto_core.selection.results import field_in_order
+from records import QUICK_SCREEN, Job
+from yoto_core import Entrant, Observation, create
+from yoto_core.config.schema import VerdictSettings
+from yoto_core.jobs.budgets import default_models, quick_screen_models
+from yoto_core.result import NATS
+from yoto_core.selection.replay import KnownModel, replay
+from yoto_core.selection.run import FEWEST_TO_SCREEN
+from yoto_core.selection.search import Field, rungs_for
 from yoto_core.selection.verdict import Judgement
 
 FIRST_SCREEN_SEED = 100
+# A candidate's first model is one of the truth's, and its repeats count up from here.
+_FIRST_REPEAT_SEED = 101_000
 
 
 class Replayed(NamedTuple):
-    screen_order: list[str]
-    finalists: list[str]
-    models: int
-    # None if nothing was learned.
-    winner: str | None
-    is_lead: bool
-    flops: int
+    """`spent` is in average models. `missing` are the repeats that were not kept: the first model stood in for them."""
+
+    judgement: Judgement
+    first_seed: int
+    spent: float
+    missing: list[Job]
 
 
-def _judgement(study, finals):
-    """As selection.results.AloneResults makes it."""
-    if not any(each["learned"] for own in finals.values() for each in own):
-        return None
-    kept = {name: [each["ranking"][name] for each in own] for name, own in finals.items()}
-
-    def entry(name):
-        score = fmean(each["score"] for each in kept[name])
-        to_ceiling = fmean(own["flops_to_ceiling"] or each["flops"] for own, each in zip(kept[name], finals[name]))
-        return Entry(name, score=score, flops_to_ceiling=to_ceiling if study.metric.at_ceiling(score) else None)
-
-    order = sorted(kept, key=lambda name: standing(study.metric, entry(name)))
-    scores = {name: np.array([each["blocks"] for each in kept[name]]) for name in order}
-    return Judgement(study.metric, study.config.verdict, scores)
+def curve_of(record):
+    return record["ranking"][record["candidate"]].get("curve")
 
 
-def replay(setting, number, pools):
-    """Run `number`, or else the jobs that it waits for. Runs take their finals' seeds from `pools` sets in turn.
+def _known(record, rungs):
+    own, curve = record["ranking"][record["candidate"]], curve_of(record)
+    points = [Observation(*curve[round(rung * len(curve)) - 1][1:]) for rung in rungs[:-1]]
+    return KnownModel([*points, Observation(own["score"], own[NATS])], np.array(own["blocks"]))
 
-    With as many pools as runs, this is `yoto run --seed 100+number`.
+
+def _screens(setting):
+    found = (records.find(Job(setting, seed, None, QUICK_SCREEN)) for seed in count(FIRST_SCREEN_SEED))
+    return list(takewhile(bool, found))
+
+
+def replayed(truth, number, budget=None, with_screen=True, round_size=2):
+    """Runs take the kept screens and first seeds in turn, and the candidates in an order of their own.
+
+    `budget` covers the screen. With None it is the default's.
     """
-    study, job = records.study_of(setting), Job(setting, FIRST_SCREEN_SEED + number)
-    if not (screen := records.find(job)):
-        return [job]
-    order, first_seed = list(screen["ranking"]), 1000 * (FIRST_SCREEN_SEED + number % pools + 1)
-    field, finals, judgement, models = field_in_order(study, order), {}, None, 0
-    while True:
-        seeds = {name: len(own) for name, own in finals.items()}
-        names = next_finalists(field, seeds, judgement, False)[: study.config.finals - models]
-        if not names:
-            flops = screen["flops"] + sum(each["flops"] for own in finals.values() for each in own)
-            return Replayed(
-                order, list(finals), models, judgement and judgement.winner, has_lead(field, seeds, judgement), flops
-            )
-        jobs = [Job(setting, first_seed + seeds.get(name, 0), name) for name in names]
-        if not all(map(records.find, jobs)):
-            return jobs
-        for each in jobs:
-            finals.setdefault(each.candidate, []).append(records.find(each))
-        judgement, models = _judgement(study, finals), models + len(jobs)
+    setting, field = truth.setting, records.field_of(truth.setting)
+    first_seeds = [seed for seed, sweep in truth.sweeps.items() if all(map(curve_of, sweep.values()))]
+    first_seed = first_seeds[number % len(first_seeds)]
+    firsts, screens = truth.sweeps[first_seed], _screens(setting)
+    screen = screens[number % len(screens)] if with_screen else None
+
+    def entrant(name):
+        seen = screen and Observation(screen["ranking"][name]["score"], screen["ranking"][name][NATS])
+        cost, has_likelihood = firsts[name]["flops"] / truth.model_flops, curve_of(firsts[name])[0][2] is not None
+        return Entrant(field["traits"][name], cost, has_likelihood, seen, starts_late=name in field["late"])
+
+    rungs, missing = rungs_for(len(curve_of(firsts[truth.best]))), {}
+
+    def model_of(name, seed):
+        job = Job(setting, _FIRST_REPEAT_SEED + seed - 1 if seed else first_seed, name)
+        if not records.find(job):
+            missing[job] = None
+        return _known(records.find(job) or firsts[name], rungs)
+
+    entrants = {name: entrant(name) for name in Random(number).sample(truth.names, len(truth.names))}
+    screening = screen["flops"] / truth.model_flops if screen else 0.0
+    if not screen and len(entrants) < FEWEST_TO_SCREEN:
+        screening = quick_screen_models(len(entrants))
+    left = default_models(len(entrants)) if budget is None else budget - screening
+    searcher, field_of_search = create("searcher", "racing"), Field(truth.metric, VerdictSettings(), entrants, rungs)
+    found = replay(searcher, field_of_search, model_of, left, round_size)
+    return Replayed(found.judgement, first_seed, screening + found.spent, list(missing))

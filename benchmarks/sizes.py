@@ -22,6 +22,7 @@ from yoto_core.config.schema import ModelSettings
 from yoto_core.config.target import block_parameters, size_settings
 from yoto_core.result import Gap
 from yoto_core.selection.posterior import Posterior
+from yoto_core.selection.scales import scale_for
 from yoto_core.selection.trends import forecast
 
 _FIRST_SMALL_SEED = 100
@@ -61,6 +62,12 @@ def print_scores(grid, seeds_by_size):
         print(f"| `{name}` | {' | '.join(cells)} |")
 
 
+def posterior_of(metric, scores):
+    return Posterior(
+        metric, scale_for(metric, np.concatenate([own.mean(axis=1) for own in scores.values()])), scores, {}
+    )
+
+
 def report(grid, small, large, large_seeds, small_seeds):
     signed = {name: grid.metric.sign * own.mean(axis=1) for name, own in grid.scores(large, large_seeds).items()}
     pairs, limit = list(clear_pairs(grid.metric, signed)), 1.0 if grid.metric.binary else math.inf
@@ -69,7 +76,7 @@ def report(grid, small, large, large_seeds, small_seeds):
     leads, covered = {way: [] for way in (*small, "the trend")}, []
     for seed in small_seeds:
         scores = {size: grid.scores(size, [seed]) for size in small}
-        posteriors = {size: Posterior(grid.metric, own) for size, own in scores.items()}
+        posteriors = {size: posterior_of(grid.metric, own) for size, own in scores.items()}
         for better, worse, truth in pairs:
             if not all({better, worse} <= own.keys() for own in scores.values()):
                 print(f"  left out: {better} or {worse} failed with seed {seed}")
@@ -100,7 +107,9 @@ def main(settings, small, large, seeds, tokenizers, assignments, results, worker
     if len(set(map(parameters, small))) < 2:
         raise click.UsageError("a trend takes two small sizes or more")
     records.RESULTS, small = results, sorted(small, key=parameters)
-    changes = (*map(parse_assignment, assignments), *[("tokenizers", tokenizers)] * bool(tokenizers))
+    changes = tuple(map(parse_assignment, assignments))
+    if tokenizers:
+        changes += (("tokenizers", tokenizers),)
     large_seeds, small_seeds = range(seeds), range(_FIRST_SMALL_SEED, _FIRST_SMALL_SEED + seeds)
     for setting in available(settings, None, None):
         grid = Grid(setting, changes)

@@ -29,7 +29,39 @@ TEXTS = {
     "small": {"task": "text", "data": DATA / "small.txt"},
     "languages": {"task": "text", "data": DATA / "languages", "group": "file"},
 }
-SETTINGS = NUMBERS | TEXTS
+SMALL_FIELDS = NUMBERS | TEXTS
+_ALL_230 = {"tokenizers": ["*"], "train.alone_steps": 400, "train.batch_size": 64}
+# Each is hard enough that few candidates reach its top. The test sets are small since no figure uses them.
+LARGE_FIELDS = {
+    "subtraction-230": _ALL_230
+    | {"task": "subtraction", "subtraction.max_digits": 4, "subtraction.test_size": 100, "model.width": 40},
+    "products-230": _ALL_230
+    | {
+        "task": "multiplication",
+        "multiplication.max_digits": 2,
+        "multiplication.test_size": 100,
+        "metric": "exact_match",
+    },
+    "addition-230": _ALL_230
+    | {"task": "addition", "addition.max_digits": 6, "addition.test_size": 100, "model.width": 16, "model.layers": 1},
+    "python-32": {
+        "task": "text",
+        "data": DATA / "python",
+        "tokenizers": [
+            "bytes",
+            "bpe:2048:digits",
+            *(f"bpe:512..8192{splitting}" for splitting in ("", ":none", ":gpt4", ":super")),
+            *(f"unigram:512..8192{splitting}" for splitting in ("", ":gpt4")),
+        ],
+        "train.alone_steps": 300,
+        "eval.times": 10,
+        "eval.early_size": 100,
+        "text.test_size": 50,
+    },
+}
+SETTINGS = SMALL_FIELDS | LARGE_FIELDS
+# No constant of the search was chosen with these in view.
+HELD_OUT = ("addition-230", "python-32", "sums", "languages")
 _SUMS_ROWS = 2_500
 _SMALL_BYTES = 380_000
 # Of the Debian packages fortunes, fortunes-de, fortunes-ru and fortunes-zh.
