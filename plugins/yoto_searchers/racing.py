@@ -35,8 +35,8 @@ class Racing(Searcher):
         plan = _Round(search)
         for request in repeats:
             plan.add(request)
-        while len(plan.requests) < search.round_size and (request := plan.most_promising()):
-            plan.add(request)
+        while len(plan.requests) < search.round_size and (best := plan.most_promising()):
+            plan.add(best)
         return plan.requests
 
 

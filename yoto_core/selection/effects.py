@@ -12,13 +12,12 @@ from attrs import evolve, frozen
 
 from yoto_core.events import Evaluated, Event
 from yoto_core.result import Entry, Result
+from yoto_core.selection.designs import NONE, other_choices, without_summaries
 from yoto_core.statistics import mean_interval
 from yoto_core.store.checksums import checked
 from yoto_core.store.folder import Folder
 from yoto_core.store.log import Log
 
-_NONE = "none"
-Design = dict[str, Any]
 # For each screen, each candidate's score by step.
 Curves = list[dict[str, dict[int, float]]]
 
@@ -60,7 +59,7 @@ def effects_of(result: Result, events: Iterable[Event]) -> list[Effect]:
     """Empty if nothing was learned. `events` give the scores that a pair had when the first of them was cut."""
     if result.winner is None:
         return []
-    designs = _without_summaries({entry.name: entry.traits for entry in result.ranking if entry.traits})
+    designs = without_summaries({entry.name: entry.traits for entry in result.ranking if entry.traits})
     entries = [evolve(entry, traits=designs[entry.name]) for entry in _comparable(result) if entry.traits]
     curves = [] if result.has_quick_screen else _screen_curves(result, events)
     traits = dict.fromkeys(trait for entry in entries for trait in entry.traits)
@@ -82,38 +81,6 @@ def why_no_effects(result: Result) -> str:
     if result.has_quick_screen:
         return "a quick screen cannot show any, and no two models trained to the end differ in one trait alone"
     return "no two of its candidates differ in one trait alone"
-
-
-def _others(design: Design, trait: str) -> frozenset[tuple[str, str]]:
-    """All else that a design chooses. A trait that it lacks is the same as "none"."""
-    return frozenset((key, str(value)) for key, value in design.items() if key != trait and value != _NONE)
-
-
-def _is_summary(trait: str, designs: Iterable[Design]) -> bool:
-    """Whether it only repeats other traits: they determine it, and it is written in their words, as `reverse-pad` is.
-
-    That they determine it is not enough, since in a small field that happens by chance.
-    """
-    choices: dict[frozenset[tuple[str, str]], set[str]] = defaultdict(set)
-    in_their_words = False
-    for design in designs:
-        if isinstance(design.get(trait), str):
-            others = _others(design, trait)
-            choices[others].add(design[trait])
-            their_words = {word for _, value in others for word in value.split("-")}
-            in_their_words |= their_words.issuperset(design[trait].split("-"))
-    return in_their_words and all(len(own) == 1 for own in choices.values())
-
-
-def _without_summaries(designs: dict[str, Design]) -> dict[str, Design]:
-    """With a summary among the traits, no pair would differ in just one of those that it repeats."""
-    traits = dict.fromkeys(trait for design in designs.values() for trait in design)
-    counts = {trait: len({str(design.get(trait, _NONE)) for design in designs.values()}) for trait in traits}
-    # A summary has at least as many values as each of its parts, so it is tried before them.
-    for trait in sorted(counts, key=counts.__getitem__, reverse=True):
-        if _is_summary(trait, designs.values()):
-            designs = {name: {key: own[key] for key in own if key != trait} for name, own in designs.items()}
-    return designs
 
 
 def _screen_curves(result: Result, events: Iterable[Event]) -> Curves:
@@ -138,17 +105,17 @@ def _gap(first: Entry, second: Entry, curves: Curves) -> float:
 
 
 def _in_order(choice: Any) -> tuple[Any, ...]:
-    return choice != _NONE, isinstance(choice, str), choice
+    return choice != NONE, isinstance(choice, str), choice
 
 
 def _trait_effects(trait: str, entries: list[Entry], curves: Curves, result: Result) -> Iterator[Effect]:
     # By all the other traits, then by this one. Of candidates that are alike in all, the first by name stands.
     alike: dict[frozenset[Any], dict[Any, Entry]] = defaultdict(dict)
     for entry in sorted(entries, key=lambda entry: entry.name):
-        choice = entry.traits.get(trait, _NONE)
+        choice = entry.traits.get(trait, NONE)
         if not isinstance(choice, int | float):
             choice = str(choice)
-        alike[_others(entry.traits, trait)].setdefault(choice, entry)
+        alike[other_choices(entry.traits, trait)].setdefault(choice, entry)
     choices = sorted({choice for own in alike.values() if len(own) > 1 for choice in own}, key=_in_order)
     for choice in choices[1:]:
         if pairs := [(own[choice], own[choices[0]]) for own in alike.values() if {choice, choices[0]} <= own.keys()]:

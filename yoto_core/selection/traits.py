@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from scipy.sparse.csgraph import connected_components
 
 from yoto_core.interfaces.tokenizer import Traits
-from yoto_core.selection.effects import _without_summaries
+from yoto_core.selection.designs import without_summaries
 from yoto_core.statistics import Scores
 
 # What is left of two candidates' correlation if they differ in one trait, or by the range of a numeric one.
@@ -53,7 +53,7 @@ def _families(traits: Sequence[Traits]) -> Scores:
 
 def _columns(traits: Sequence[Traits]) -> list[list[object]]:
     """Each trait's values. Candidates with the very same traits still differ in something, which is one more."""
-    designs = list(_without_summaries({str(at): dict(each) for at, each in enumerate(traits)}).values())
+    designs = list(without_summaries({str(at): dict(each) for at, each in enumerate(traits)}).values())
     keys = sorted({key for design in designs for key in design})
     columns: list[list[object]] = [[design.get(key) for design in designs] for key in keys]
     twins_before = [designs[:at].count(design) for at, design in enumerate(designs)]
@@ -62,7 +62,7 @@ def _columns(traits: Sequence[Traits]) -> list[list[object]]:
     return columns
 
 
-def _correlations(traits: Sequence[_Trait], kept: Sequence[float], families: Scores) -> Scores:
+def _correlations(traits: Sequence[_Trait], kept: Scores, families: Scores) -> Scores:
     """A product kernel for the traits' interplay, and an additive one for each by itself."""
     product, additive = families.copy(), 1e-9 * families
     for (likeness, is_numeric), own in zip(traits, kept):
