@@ -1,5 +1,6 @@
 import json
 import sys
+import time
 from operator import eq
 from pathlib import Path
 from statistics import fmean
@@ -85,7 +86,7 @@ def test_a_job_follows_a_rule_that_adds_a_trial():
 
     rule = BestOnceMore(new_study(resolve_auto(yoto_core.load_config(tiny()))))
     create_folder(Path("job"), rule.study, rule.kind, rule.first_trials())
-    result = run_job(Folder("job"), rule, 1, [], DistributedContext())
+    result = run_job(Folder("job"), rule, 1, [], DistributedContext(), time.monotonic())
     assert [trial.seed for trial in result.trials] == [0, 0, 0, 99]
     assert sorted(len(entry.seed_scores) for entry in result.ranking) == [1, 1, 2]
 

@@ -3,6 +3,7 @@
 `jobs` is how many models train at once; None takes all the free cores or GPUs. It changes no result.
 """
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -57,13 +58,13 @@ def _job_config(folder: Folder, files: Files = None) -> Config:
 
 def _start(out: Path, create: Callable[[int], Rule], jobs: int | None, observers: Iterable[Observer]) -> Result:
     """`create` makes the folder, given the ranks. Only one calls it: fitting need not give the same tokens twice."""
-    context, made = DistributedContext.from_environment(), []
+    context, made, began = DistributedContext.from_environment(), [], time.monotonic()
     with context.abandoned_on_error():
         context.on_main(lambda: refuse_if_used(out))
         context.on_main(lambda: made.append(create(context.world_size)))
         folder = Folder(out)
         rule = made[0] if made else stored_rule(folder, reopen_study(folder, _job_config(folder)))
-        return run_job(folder, rule, jobs, observers, context)
+        return run_job(folder, rule, jobs, observers, context, began)
 
 
 def _created(out: str | Path, rule: Rule, ranks: int, **manifest: Any) -> Rule:
@@ -219,7 +220,7 @@ def resume(
     observers: Iterable[Observer] = (),
 ) -> Result:
     """Continue a job, or compute its damaged files again. `files` says where data has moved: {"data": "sums.csv"}."""
-    context = DistributedContext.from_environment()
+    context, began = DistributedContext.from_environment(), time.monotonic()
     with context.abandoned_on_error():
         opened = Folder(folder)
         if result := context.on_main(lambda: _whole_result(opened)):
@@ -227,7 +228,7 @@ def resume(
         config = _job_config(opened, files)
         train = evolve(config.train, micro_batch=micro_batch or config.train.micro_batch)
         config = with_supported_precision(evolve(config, device=device or config.device, train=train))
-        return run_job(opened, stored_rule(opened, reopen_study(opened, config)), jobs, observers, context)
+        return run_job(opened, stored_rule(opened, reopen_study(opened, config)), jobs, observers, context, began)
 
 
 def _whole_result(folder: Folder) -> Result | None:

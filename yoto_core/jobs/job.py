@@ -55,8 +55,14 @@ def workers_of(rule: Rule, jobs: int | None) -> int:
 
 
 def run_job(
-    folder: Folder, rule: Rule, jobs: int | None, observers: Iterable[Observer], context: DistributedContext
+    folder: Folder,
+    rule: Rule,
+    jobs: int | None,
+    observers: Iterable[Observer],
+    context: DistributedContext,
+    began: float,
 ) -> Result:
+    """`began` is the monotonic time from before the data was read."""
     config = rule.study.config
     work = FolderWork(folder.path, rule.study, workers_of(rule, jobs) if context.world_size == 1 else 1)
     with ExitStack() as stack:
@@ -68,7 +74,7 @@ def run_job(
         executor: Executor = create("executor", plugin_or_default(config, "executor"), config.plugins)
         stack.callback(executor.close)
         executor.start(work)
-        return _Job(folder, rule, context, listeners, executor, work, stop).run()
+        return _Job(folder, rule, context, listeners, executor, work, stop, Clock(folder.path, began)).run()
 
 
 class _Job:
@@ -81,12 +87,13 @@ class _Job:
         executor: Executor,
         work: Work,
         stop: Stop,
+        clock: Clock,
     ) -> None:
         self._folder, self._rule, self._context, self._executor, self._work = folder, rule, context, executor, work
         self._study, self._emit, self._stop = rule.study, observers.emit, stop
         self._device = device_for(rule.study.config.device)
         self._where = f"{device_name(self._device)} in {rule.study.config.train.precision}"
-        self._clock = Clock(folder.path)
+        self._clock = clock
         self._rounds: list[dict[str, int]] = []
 
     def run(self) -> Result:

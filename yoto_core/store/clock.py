@@ -13,8 +13,8 @@ _CLOCK_NAME = "seconds.json"
 class Clock:
     """A job that is killed loses the time since the last `save`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path, self._began = folder / _CLOCK_NAME, time.monotonic()
+    def __init__(self, folder: Path, began: float) -> None:
+        self._path, self._began = folder / _CLOCK_NAME, began
         with suppress(YotoError, TypeError, ValueError):
             self._began -= float(read_json(self._path))
 
