@@ -10,7 +10,7 @@ import torch
 from attrs import evolve
 
 import yoto_core
-from helpers import StopAt, cli, contents, flags, read_result, tiny
+from helpers import TESTS, StopAt, cli, contents, distribution, flags, read_result, tiny
 from yoto_core import Evaluated, InputError, Interrupted
 from yoto_core.config.budget import parse_budget
 from yoto_core.data.study import new_study
@@ -181,3 +181,27 @@ def test_runs_in_threads_do_not_change_each_other():
         torch.rand(1)
         threads[0].join(0.001)
     assert contents("thread-0") == contents("alone") != contents("thread-1")
+
+
+def test_a_run_with_finals_finishes_a_model_however_tight_its_budget():
+    result = yoto_core.run("run", tiny(finals=1))
+    assert [trial.stop_at for trial in result.trials if trial.alone] == [None]
+
+
+class TheFirstTwo(yoto_core.Searcher):
+    def ask(self, search):
+        wanted = [(name, seed) for seed in (0, 1) for name in ("1digit-abacus", "1digit-coupled")]
+        return [search.to_the_end(*each) for each in wanted if not search.reached(*each)]
+
+
+@yoto_core.hookimpl
+def yoto_plugins():
+    yield yoto_core.Plugin("searcher", "first-two", "two that only yoto loads", TheFirstTwo)
+
+
+def test_where_only_yoto_loads_the_best_a_plain_candidate_gets_its_chance(settings, tmp_path, install):
+    install(distribution(tmp_path / "site", "two", {"two": "test_budgets"}), TESTS)
+    field = {"tokenizers": ["1digit-abacus", "1digit-coupled", "1digit"], "searcher": "first-two", "budget": "6models"}
+    result = yoto_core.run("run", settings | field | {"train.alone_steps": 80, "verdict.margin": 0.1})
+    assert result.trials[-1].tokenizers == ["1digit"]
+    assert result.recommended == "1digit"

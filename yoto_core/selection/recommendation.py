@@ -25,11 +25,11 @@ _MORE_DIGITS = 2
 def with_advice(result: Result, rule: Rule, outcomes: Sequence[TrialOutcome]) -> Result:
     """The rule's result, with each candidate described, the recommendation and the size of the data."""
     study = rule.study
-    sample, pretrained = _sample_text(study), own_tokenizer(study.config.to_dict())
+    sample = _sample_text(study)
     ranking = []
     for entry in result.ranking:
         if entry.score is not None:
-            entry = _with_lengths_alone(_described(entry, rule, pretrained, sample), outcomes)
+            entry = _with_lengths_alone(_described(entry, rule, sample), outcomes)
         ranking.append(entry)
     result = evolve(result, ranking=ranking)
     return evolve(
@@ -63,12 +63,15 @@ def _sample_text(study: Study) -> str:
     return max(short, key=len, default=texts[0][:_SAMPLE_CHARACTERS])
 
 
-def _described(entry: Entry, rule: Rule, pretrained: str, sample: str) -> Entry:
-    tokenizer = rule.study.tokenizers[entry.name]
-    form: ExportForm = "yoto"
+def export_form(study: Study, name: str) -> ExportForm:
     # A plugin that fails here has been scored, and must not cost the job its result.
-    with suppress(InputError), explaining(InputError, entry.name):
-        form = _export_form(entry.name, tokenizer, rule.study, pretrained)
+    with suppress(InputError), explaining(InputError, name):
+        return _export_form(name, study.tokenizers[name], study, own_tokenizer(study.config.to_dict()))
+    return "yoto"
+
+
+def _described(entry: Entry, rule: Rule, sample: str) -> Entry:
+    tokenizer, form = rule.study.tokenizers[entry.name], export_form(rule.study, entry.name)
     with suppress(InputError):
         entry = evolve(entry, sample=shown_tokens(entry.name, tokenizer, sample)[:_SAMPLE_TOKENS])
     tokens = rule.costs[entry.name].tokens_per_example

@@ -14,6 +14,7 @@ from yoto_core.interfaces.searcher import Curve, Entrant, Observation, Request, 
 from yoto_core.outcome import TrialOutcome
 from yoto_core.plugins.factory import create
 from yoto_core.result import NATS, Entry, Forecast, JobKind, Result, Stage, Trial
+from yoto_core.selection.recommendation import export_form
 from yoto_core.selection.results import AloneResults, screen_result, total_flops, unjudged
 from yoto_core.selection.rules import Rule
 from yoto_core.selection.search import Field, next_round, rungs_for
@@ -26,6 +27,7 @@ _ROWS_A_SCORED_PROBLEM = 3
 _FEWEST_SCORED_PROBLEMS = 32
 # With fewer candidates, the search starts nearly all of them anyway, and a quick screen tells it nothing more.
 FEWEST_TO_SCREEN = 30
+_LIKELY_AS_GOOD = 0.2
 
 
 @frozen
@@ -98,7 +100,30 @@ class Run(Rule):
         name = plugin_or_default(config, "searcher")
         with explaining(RunFailed, f"searcher {name!r}"):
             requests = next_round(create("searcher", name, config.plugins), search)
-        return [self.final_trial(request) for request in requests]
+        return [self.final_trial(request) for request in requests or self._last_requests(search, alone.standing)]
+
+    def _last_requests(self, search: Search, judgement: Judgement | None) -> list[Request]:
+        """What the answer still lacks once the searcher is done."""
+        best_first = sorted(search.losses, key=lambda name: search.losses[name].mean())
+        if judgement is None:
+            # Costs are estimates, and a small miss of one must not leave the run with no finished model.
+            return [search.to_the_end(name, 0) for name in best_first if search.curves_of(name)][:1]
+        as_good = [judgement.winner, *judgement.tied_with] if judgement.is_draw else []
+        if not as_good or any(export_form(self.study, name) != "yoto" for name in as_good):
+            return []
+        # Only yoto can load any of the best, so one that others can load gets its chance to be as good.
+        for name in best_first:
+            request = search.to_the_end(name, 0)
+            is_open = search.reached(name, 0) < len(search.rungs) and (search.models > 0 or search.curves_of(name))
+            is_likely = judgement.posterior.chance_close(name, judgement.winner, judgement.margin) >= _LIKELY_AS_GOOD
+            if (
+                is_open
+                and is_likely
+                and search.cost(request) <= search.budget
+                and export_form(self.study, name) != "yoto"
+            ):
+                return [request]
+        return []
 
     def share_spent(self, outcomes: Sequence[TrialOutcome]) -> float:
         return total_flops(outcomes).total / self.allowance.flops
