@@ -108,7 +108,16 @@ def _syne_tune(table, seed, first_rung, searcher, **options):
     ordered = {key: own for key, own in table.choices.items() if not isinstance(own[0], str)}
     space = {key: randint(0, len(own) - 1) if key in ordered else choice(own) for key, own in table.choices.items()}
     scheduler = AsynchronousSuccessiveHalving(
-        space, "loss", True, searcher, "count", table.evaluations, first_rung, _FACTOR, random_seed=seed, searcher_kwargs=options
+        space,
+        "loss",
+        True,
+        searcher,
+        "count",
+        table.evaluations,
+        first_rung,
+        _FACTOR,
+        random_seed=seed,
+        searcher_kwargs=options,
     )
     number = 0
     while table.is_open:
