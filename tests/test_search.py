@@ -83,6 +83,13 @@ def test_a_late_starter_with_no_likelihood_is_trained_to_its_end():
     assert found.judgement.winner == "late"
 
 
+def test_a_tight_budget_finishes_a_real_leader_and_not_only_a_hopeful_late_starter():
+    flat = KnownModel([Observation(0.0)] * 5, np.zeros(4))
+    late = Entrant({}, cost=0.4, has_likelihood=False, starts_late=True)
+    found = search({"a": 0.6, "b": 0.6, "x": flat, "y": flat}, {"x": late, "y": late}, budget=1.8)
+    assert found.judgement.winner in ("a", "b")
+
+
 def test_the_baseline_is_trained_to_its_end_however_poor():
     found = search({"good": 0.9, "fair": 0.5, "baseline": 0.01}, {"baseline": Entrant({}, required=True)})
     assert "baseline" in found.judgement.rivals

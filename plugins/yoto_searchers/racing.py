@@ -46,6 +46,10 @@ def _next_rung(search: Search, name: str) -> Request:
     return Request(name, seed, search.reached(name, seed))
 
 
+def _is_only_a_hope(search: Search, name: str) -> bool:
+    return search.entrants[name].starts_late and search.reached(name, 0) < len(search.rungs)
+
+
 class _Round:
     """The requests so far, and what they leave."""
 
@@ -58,8 +62,10 @@ class _Round:
         self._kept = min(_KEPT_FOR_REPEATS, (search.models + len(search.curves)) // 3)
 
         means = {name: own.mean() for name, own in search.losses.items()}
-        self._leader, *rivals = sorted(means, key=means.__getitem__)
-        self._runner_up = means[rivals[0]] if rivals else np.inf
+        # A late starter's forecast is a hope, so it leads only once it has ended.
+        self._leader = min(means, key=lambda name: (_is_only_a_hope(search, name), means[name]))
+        rivals = [name for name in means if name != self._leader]
+        self._runner_up = min((means[name] for name in rivals), default=np.inf)
         self._to_beat: Floats = np.full_like(search.losses[self._leader], means[self._leader])
         hopeful = [name for name in rivals if (search.losses[name] < search.losses[self._leader]).mean() >= _HOPELESS]
         self._options = {name: _next_rung(search, name) for name in [self._leader, *hopeful]}
