@@ -156,7 +156,7 @@ def test_a_leader_that_has_met_no_rival_is_only_shortlisted_and_extend_takes_it_
     field = {"tokenizers": ["1digit", "2digit", "3digit", "3digit-reverse"], "finals": 1, "train.steps": 6}
     result = yoto_core.run("run", settings | field | {"baseline": "1digit", "train.alone_steps": 35})
     assert (result.verdict, result.winner) == ("shortlist", "1digit")
-    assert result.tied_with and not any(result[name].alone for name in result.tied_with)
+    assert not result.tied_with and all(entry.forecast for entry in result.ranking[1:])
     outcome = cli("resume", "run")
     assert "has not met all who might beat it" in outcome.stdout
     advice = outcome.stdout.partition("Next: yoto ")[2].splitlines()[0].split()

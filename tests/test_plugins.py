@@ -99,7 +99,7 @@ def test_neither_claim_to_a_name_wins_until_one_is_switched_off(tmp_path, instal
     yoto_core.run("run", tiny())
     versions = json.loads(Path("run/run.json").read_text())["plugins"]
     assert versions["tokenizer xval"] == "rival 1.2.3"
-    assert versions["selector progress"].startswith("yoto ")
+    assert versions["selector uniform"].startswith("yoto ")
 
 
 def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):

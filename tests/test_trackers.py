@@ -54,13 +54,13 @@ def test_a_resumed_job_goes_on_in_the_same_runs():
     assert [row[1] for row in json.loads((artifacts / "ranking.json").read_text())["data"]] == result.order
     assert (artifacts / "report.html").read_bytes() == Path("run/report.html").read_bytes()
 
-    # Offline, each opening of a run is a folder that ends in its id, and `wandb sync` joins those with one id.
+    # Offline, each opening of a run is a folder named by its time and id, and `wandb sync` joins those with one id.
     ids = json.loads(Path("run/wandb-runs.json").read_text())["ids"]
-    assert {each.name.rpartition("-")[2] for each in Path("run/wandb").glob("offline-run-*")} == set(ids.values())
+    assert {each.name.split("-")[3] for each in Path("run/wandb").glob("offline-run-*")} == set(ids.values())
     assert len(ids) == 3
-    (table,) = Path("run/wandb").glob(f"*-{ids['job']}/files/media/table/*.json")
+    (table,) = Path("run/wandb").glob(f"*-{ids['job']}*/files/media/table/*.json")
     assert [row[1] for row in json.loads(table.read_text())["data"]] == result.order
-    (page,) = Path("run/wandb").glob(f"*-{ids['job']}/files/media/html/*.html")
+    (page,) = Path("run/wandb").glob(f"*-{ids['job']}*/files/media/html/*.html")
     assert page.read_bytes() == Path("run/report.html").read_bytes()
 
 

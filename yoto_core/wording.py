@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from yoto_core.result import Entry, Result
 
+_WORTH_NAMING = 0.1
 _MOST_LISTED = 3
 # An interval is called wide if it spans this many margins.
 _WIDE = 5
@@ -138,8 +139,9 @@ def _basis(result: Result) -> list[str]:
     """What an unsettled verdict lacks."""
     winner = result.ranking[0].alone
     if result.verdict == "shortlist" and winner:
-        if result.tied_with:
-            return [f"It has not met all who might beat it: {listed(result.tied_with)}."]
+        unfinished = [each for each in result.ranking if each.forecast and each.forecast.chance_best >= _WORTH_NAMING]
+        if unmet := result.tied_with or [each.name for each in unfinished]:
+            return [f"It has not met all who might beat it: {listed(unmet)}."]
         return ["No one rival is likely to match it, but the models so far are too few for a lead."]
     if result.verdict == "shortlist":
         return ["A shared model cannot settle the top: a winner takes models trained alone, with several seeds."]

@@ -15,8 +15,8 @@ _RATE_MARGIN = 0.02
 _RELATIVE_MARGIN = 0.01
 # A draw claims less than a lead does, and to prove one takes many more models.
 _SURE_OF_A_DRAW = 0.9
-# A rival is named only with this chance of being ahead of the winner, or within the margin of it.
-_CONTENDER = 0.2
+# A finalist is named as tied only with this chance of being ahead of the winner, or within the margin of it.
+_CONTENDER = 0.15
 
 
 def margin_for(metric: Metric, settings: VerdictSettings, winners_error: float) -> float:
@@ -41,7 +41,7 @@ class Judgement:
         scale = scale or scale_for(metric, np.concatenate([own.mean(axis=1) for own in scores.values()]))
         self.posterior = posterior = Posterior(metric, scale, scores, forecasts or {})
         self.winner, *self.rivals = scores
-        self._others, self._confidence = list(forecasts or {}), settings.confidence
+        self._confidence = settings.confidence
         self.chance_best = posterior.chance_best()
         error = posterior.error(self.winner)
         self.margin = margin_for(metric, settings, error)
@@ -52,23 +52,19 @@ class Judgement:
         self.is_draw = bool(self._close) and is_safe
         self.is_settled = self.is_lead or self.is_draw
 
-    def _contenders(self, names: list[str]) -> list[str]:
-        chances = {name: self.posterior.chance_close(name, self.winner, self.margin) for name in names}
-        return sorted((name for name in names if chances[name] >= _CONTENDER), key=lambda name: -chances[name])
-
     @property
     def verdict(self) -> Verdict:
         if self.is_lead:
             return "lead"
-        return "tie" if self._close or self._contenders(self.rivals) else "shortlist"
+        return "tie" if self.tied_with else "shortlist"
 
     @property
     def tied_with(self) -> list[str]:
-        """In a settled tie, those within the margin. In an open one or a shortlist, all real contenders."""
+        """In a settled tie, the finalists within the margin. In an open one, those with a real chance too."""
         if self.is_settled:
             return self._close
-        contenders = self._contenders(self.rivals if self.verdict == "tie" else self._others)
-        return list(dict.fromkeys([*self._close, *contenders]))
+        chances = {name: self.posterior.chance_close(name, self.winner, self.margin) for name in self.rivals}
+        return [name for name in self.rivals if name in self._close or chances[name] >= _CONTENDER]
 
     def outlook(self) -> Outlook | None:
         if self.verdict != "tie" or self.is_draw:
