@@ -61,7 +61,7 @@ def test_a_run_stopped_again_and_again_equals_an_unbroken_one(easy, selector, sc
     stops = [
         at_step(50),
         at_step(60, Evaluated),
-        *[at_step(0, Pruned)] * (scheduler == "sha"),
+        *([at_step(0, Pruned)] if scheduler == "sha" else []),
         at_step(120),
         at_step(120, Evaluated),
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from yoto_core import Started
-from yoto_trackers.tracker import Run, Tracker
+from yoto_trackers.tracker import TrackedRun, Tracker
 
 # The client's own defaults would hold a job up for minutes when its server is gone.
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
@@ -28,7 +28,7 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield _key(prefix + name), str(value)[:_LONGEST_VALUE]
 
 
-class _Run(Run):
+class _MlflowRun(TrackedRun):
     def __init__(self, client: Any, id: str) -> None:
         self._client, self.id = client, id
 
@@ -58,7 +58,9 @@ class MLflow(Tracker):
     def __init__(self) -> None:
         super().__init__("mlflow")
 
-    def open_run(self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None) -> Run:
+    def open_run(
+        self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None
+    ) -> TrackedRun:
         for variable, value in _PATIENCE.items():
             os.environ.setdefault(variable, value)
         from mlflow import MlflowClient
@@ -67,10 +69,10 @@ class MLflow(Tracker):
         client = MlflowClient()
         if id:
             client.update_run(id, status="RUNNING")
-            return _Run(client, id)
+            return _MlflowRun(client, id)
         title = os.environ.get("MLFLOW_EXPERIMENT_NAME", "yoto")
         found = client.get_experiment_by_name(title)
         experiment = found.experiment_id if found else client.create_experiment(title)
         run = client.create_run(experiment, tags={"mlflow.parentRunId": parent} if parent else {}, run_name=name)
         client.log_batch(run.info.run_id, params=[Param(*each) for each in _flat(settings)])
-        return _Run(client, run.info.run_id)
+        return _MlflowRun(client, run.info.run_id)

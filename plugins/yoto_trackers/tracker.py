@@ -13,7 +13,7 @@ _JOB = "job"
 _REPORT_NAME = "report.html"
 
 
-class Run(ABC):
+class TrackedRun(ABC):
     """One open run in a tracker."""
 
     id: str
@@ -36,14 +36,16 @@ class Tracker(Observer):
         if not find_spec(name):
             raise InputError(f"this observer needs the {name} extra. In yoto's folder: pip install '.[{name}]'")
         self._file_name = f"{name}-runs.json"
-        self._open: dict[str, Run] = {}
+        self._open: dict[str, TrackedRun] = {}
         self._ids: dict[str, str] = {}
         # For each run, the last step that it has of each kind of event.
         self._sent: dict[str, dict[str, int]] = {}
         self._rounds = 0
 
     @abstractmethod
-    def open_run(self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None) -> Run:
+    def open_run(
+        self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None
+    ) -> TrackedRun:
         """A new run, or with `id` that one again. `parent` is the id of the job's run, and None for that itself."""
 
     def on_event(self, event: Event) -> None:
@@ -75,7 +77,7 @@ class Tracker(Observer):
             self._ids, self._sent = stored["ids"], stored["sent"]
         self._run(_JOB, job.folder.resolve().name, job.settings)
 
-    def _run(self, key: str, name: str, settings: Mapping[str, Any]) -> Run:
+    def _run(self, key: str, name: str, settings: Mapping[str, Any]) -> TrackedRun:
         if key not in self._open:
             parent = None if key == _JOB else self._ids[_JOB]
             self._open[key] = self.open_run(self._job, name, settings, self._ids.get(key), parent)

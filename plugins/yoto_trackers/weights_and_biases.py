@@ -7,12 +7,12 @@ from typing import Any
 from uuid import uuid4
 
 from yoto_core import Started
-from yoto_trackers.tracker import Run, Tracker
+from yoto_trackers.tracker import TrackedRun, Tracker
 
 _SECONDS_TO_WAIT = 60
 
 
-class _Run(Run):
+class _WandbRun(TrackedRun):
     def __init__(self, run: Any) -> None:
         self._run, self.id = run, run.id
 
@@ -38,7 +38,9 @@ class WeightsAndBiases(Tracker):
     def __init__(self) -> None:
         super().__init__("wandb")
 
-    def open_run(self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None) -> Run:
+    def open_run(
+        self, job: Started, name: str, settings: Mapping[str, Any], id: str | None, parent: str | None
+    ) -> TrackedRun:
         import wandb
 
         id = id or uuid4().hex[:12]
@@ -66,4 +68,4 @@ class WeightsAndBiases(Tracker):
             reinit="create_new",
             settings=options,
         )
-        return _Run(run)
+        return _WandbRun(run)

@@ -51,7 +51,7 @@ class Erratic(Plain):
 
 class Forgetful(Plain):
     def fit(self, texts):
-        self.extra = ["<seen>"] * any(texts)
+        self.extra = ["<seen>"] if any(texts) else []
 
     def number_tokens(self):
         return [*super().number_tokens(), *self.extra]
