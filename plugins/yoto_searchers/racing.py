@@ -21,6 +21,8 @@ _COST_POWER, _REMAINDER_POWER = 0.5, 0.3
 _REPEAT = 0.3
 # The leader's second seed is saved for if it has this chance of being best, and takes at most this share of the budget.
 _IN_REACH, _MOST_SAVED = 0.3, 0.3
+# No repeat starts while a model that is under way has this chance of being the best.
+_REAL_CHANCE = 0.15
 # Where the models that may be started are few, up to this many of them are kept for second seeds.
 _KEPT_FOR_REPEATS = 3
 
@@ -69,7 +71,17 @@ class _Round:
         self._to_beat: Floats = np.full_like(search.losses[self._leader], means[self._leader])
         hopeful = [name for name in rivals if (search.losses[name] < search.losses[self._leader]).mean() >= _HOPELESS]
         self._options = {name: _next_rung(search, name) for name in [self._leader, *hopeful]}
+        best = np.min(list(search.losses.values()), axis=0)
+        self._chance_best = {name: (search.losses[name] == best).mean() for name in self._options}
+        self._has_unmet_rival = any(map(self._is_unmet_rival, self._options.values()))
         self._saved = self._owed_to_the_leader()
+
+    def _is_unmet_rival(self, request: Request) -> bool:
+        """One that has shown a real chance, and can still be finished."""
+        name = request.candidate
+        is_under_way = request.seed == 0 and request.rung > 0 and not _is_only_a_hope(self._search, name)
+        is_likely = name != self._leader and self._chance_best[name] >= _REAL_CHANCE
+        return is_under_way and is_likely and self._to_finish(request) <= self._budget
 
     def _to_finish(self, request: Request) -> float:
         return self._search.cost(self._search.to_the_end(request.candidate, request.seed))
@@ -79,9 +91,8 @@ class _Round:
         request, cost = self._options[self._leader], self._search.entrants[self._leader].cost
         first = self._to_finish(request) if request.seed == 0 else 0.0
         lacks_second = request.seed == 0 or (request.seed == 1 and request.rung == 0)
-        losses = self._search.losses
-        chance_best = (losses[self._leader] == np.min(list(losses.values()), axis=0)).mean()
-        is_saved_for = lacks_second and chance_best >= _IN_REACH and cost <= _MOST_SAVED * self._whole_budget
+        is_in_reach = self._chance_best[self._leader] >= _IN_REACH and not self._has_unmet_rival
+        is_saved_for = lacks_second and is_in_reach and cost <= _MOST_SAVED * self._whole_budget
         second = cost if is_saved_for else 0.0
         return next((owed for owed in (first + second, first) if owed <= self._budget), 0.0)
 
@@ -114,7 +125,8 @@ class _Round:
         return promise * (cost / self._to_finish(request)) ** _REMAINDER_POWER
 
     def most_promising(self) -> Request | None:
-        worth = {each: self._worth(each) for each in self._options.values() if self._is_affordable(each)}
+        options = [each for each in self._options.values() if not (each.seed and self._has_unmet_rival)]
+        worth = {each: self._worth(each) for each in options if self._is_affordable(each)}
         if not worth:
             return None
         highest_rung = sum(self._budget <= (1 - share) * self._whole_budget for share in _GATES)
