@@ -181,7 +181,7 @@ def test_the_parts_of_a_prompt_stand_once(record, prompt):
 )
 def test_an_error_names_the_real_cause(monkeypatch, name, text, message):
     for module in ("files", "records"):
-        monkeypatch.setattr(f"yoto_tasks.reading.{module}.LONGEST_LINE", 100)
+        monkeypatch.setattr(f"yoto_core.reading.{module}.LONGEST_LINE", 100)
     Path(name).write_text(text)
     with pytest.raises(InputError, match=message):
         inspected(None, name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from yoto_core import InputError
-from yoto_tasks.reading.files import bare_name
+from yoto_core.reading import bare_name
 
 MOST_GROUPS = 100
 # The group of a row whose field is empty or missing.

@@ -23,6 +23,7 @@ from yoto_core import (
     find_files,
     setting,
 )
+from yoto_core.reading import RECORD_FORMATS, listed
 from yoto_tasks.corpus import storage
 from yoto_tasks.corpus.cutting import cut_between_words
 from yoto_tasks.corpus.documents import DocumentReader
@@ -32,8 +33,6 @@ from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, Indices, h
 from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans, Table
 from yoto_tasks.corpus.streaming import Stream
 from yoto_tasks.groups import apportion, describe_groups, weights_for
-from yoto_tasks.reading.files import RECORD_FORMATS
-from yoto_tasks.reading.records import listed
 from yoto_tasks.sources import FileTask, TooLittleData, counted
 
 # A smaller corpus is read again sooner than it is found in the cache.

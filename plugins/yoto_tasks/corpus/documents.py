@@ -7,10 +7,23 @@ from typing import Any, NamedTuple
 from attrs import Factory, define
 
 from yoto_core import InputError
+from yoto_core.reading import (
+    JSON_LINES_SUFFIXES,
+    Broken,
+    DataFile,
+    Numeral,
+    Records,
+    UnreadableFile,
+    field_names,
+    find_header,
+    keys_of,
+    listed,
+    read_records,
+    table_rows,
+    value_at,
+    widest_fields,
+)
 from yoto_tasks.groups import group_name
-from yoto_tasks.reading.files import JSON_LINES_SUFFIXES, DataFile, UnreadableFile
-from yoto_tasks.reading.records import Broken, Numeral, Records, field_names, keys_of, listed, records, value_at
-from yoto_tasks.reading.tables import find_header, table_rows, widest_fields
 
 _USUAL_FIELDS = ["text", "content", "contents", "raw_content", "document", "code"]
 _CHARACTERS_AT_ONCE = 1 << 20
@@ -77,7 +90,7 @@ class DocumentReader:
         if file.kind == "lines":
             return ((number, line.removesuffix("\n")) for number, line in file.lines() if not line.isspace())
         if file.kind not in ("auto", "csv", "tsv"):
-            return records(file, self._wanted, self.rows_key)
+            return read_records(file, self._wanted, self.rows_key)
         if columns := find_header(file, self._wanted):
             return table_rows(file, columns)
         raise self._no_text(file, file.top[0].number if file.top else 1, widest_fields(file))

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from attrs import Factory, define
 
 from yoto_core import InputError, InspectedExample
+from yoto_core.reading import DataFile, UnreadableFile, listed
 from yoto_tasks.corpus.cutting import pieces
 from yoto_tasks.corpus.documents import Document, DocumentReader, NoDocuments
 from yoto_tasks.corpus.sampling import Reservoir
 from yoto_tasks.corpus.storage import Census
 from yoto_tasks.groups import UNNAMED, refuse_many_groups
-from yoto_tasks.reading.files import DataFile, UnreadableFile
-from yoto_tasks.reading.records import listed
 from yoto_tasks.sources import Source, counted, group_by_place
 
 _SKIPPED = {

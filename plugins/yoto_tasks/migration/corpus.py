@@ -7,11 +7,11 @@ import numpy as np
 from attrs import define
 from numpy.typing import NDArray
 
+from yoto_core.reading import DataFile
 from yoto_tasks.corpus.cutting import continues
 from yoto_tasks.corpus.documents import Document, DocumentReader
 from yoto_tasks.corpus.splitting import Indices, has_many_documents
 from yoto_tasks.corpus.streaming import Stream
-from yoto_tasks.reading.files import DataFile
 from yoto_tasks.text import Text
 
 _BLOCK_SPANS = 32

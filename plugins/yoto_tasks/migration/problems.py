@@ -7,10 +7,9 @@ from typing import Any
 from attrs import define, evolve, frozen
 
 from yoto_core import ANSWER_METRICS, Example, Notation, as_number
+from yoto_core.reading import DataFile, columnar_rows
 from yoto_tasks.migration.final_answers import old_final_answer
 from yoto_tasks.migration.notation import old_notations
-from yoto_tasks.reading.files import DataFile
-from yoto_tasks.reading.records import columnar_rows
 from yoto_tasks.user_files.checking import COMMENT, Checker
 from yoto_tasks.user_files.fields import FieldChooser, as_text
 from yoto_tasks.user_files.final_answers import FinalAnswer

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from attrs import define
 
 from yoto_core import Example
-from yoto_tasks.reading.files import NOT_TEXT, NOT_UTF8, DataFile
+from yoto_core.reading import NOT_TEXT, NOT_UTF8, DataFile
 from yoto_tasks.user_files.lines import DIGIT, Row
 
 LONGEST_NUMBER = 100

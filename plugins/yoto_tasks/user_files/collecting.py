@@ -6,9 +6,8 @@ from collections.abc import Callable
 from attrs import Factory, define
 
 from yoto_core import Example, InputError
+from yoto_core.reading import DATA_SUFFIXES, DataFile, listed
 from yoto_tasks.groups import UNNAMED, refuse_many_groups
-from yoto_tasks.reading.files import DATA_SUFFIXES, DataFile
-from yoto_tasks.reading.records import listed
 from yoto_tasks.sources import Source, counted, group_by_place
 from yoto_tasks.user_files.checking import Checker
 from yoto_tasks.user_files.reading import Reader

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from yoto_tasks.reading.files import DataFile, Line
-from yoto_tasks.reading.tables import MOST_TITLE_LINES, Columns, cells_of
+from yoto_core.reading import MOST_TITLE_LINES, Columns, DataFile, Line, cells_of
 
 _TAG = r"<[^<>\s0-9][^<>\s]*>|\[/?[A-Z]{3,5}\]"
 _MARKS = [(r"\$\$?", r"\$\$?"), (r"\^", r"\$"), (r"\\[(\[]", r"\\[)\]]"), ('"', '"'), (f"{_TAG}|", _TAG)]

@@ -8,11 +8,26 @@ from typing import Any, NoReturn
 from attrs import Factory, define
 
 from yoto_core import InputError
+from yoto_core.reading import (
+    MOST_TITLE_LINES,
+    NOT_TEXT,
+    NOT_UTF8,
+    Broken,
+    Columns,
+    DataFile,
+    Keys,
+    Records,
+    field_names,
+    find_header,
+    json_lines,
+    keys_of,
+    listed,
+    read_records,
+    table_rows,
+    value_at,
+    widest_fields,
+)
 from yoto_tasks.groups import group_name
-from yoto_tasks.reading import records
-from yoto_tasks.reading.files import NOT_TEXT, NOT_UTF8, DataFile
-from yoto_tasks.reading.records import Broken, Keys, Records, field_names, keys_of, listed, value_at
-from yoto_tasks.reading.tables import MOST_TITLE_LINES, Columns, find_header, table_rows, widest_fields
 from yoto_tasks.user_files import lines
 from yoto_tasks.user_files.fields import Ambiguous, FieldChooser, Fields, as_text, turns_of
 from yoto_tasks.user_files.lines import Row
@@ -43,7 +58,7 @@ class Reader:
     def rows(self) -> Iterator[Row]:
         file = self.file
         if file.kind in ("parquet", "arrow"):
-            return self._record_rows(records.records(file, self._wanted))
+            return self._record_rows(read_records(file, self._wanted))
         if file.kind == "auto" and (other := _NOT_READ.fullmatch(file.suffix) or _MARKUP.match(file.start)):
             raise InputError(f"{file.path} is {other[1].upper()}, which is not read. Save it as CSV or JSON Lines")
         for number, text in file.top:
@@ -58,9 +73,9 @@ class Reader:
         first_object = next((number for number, text in title if _OBJECT.match(text)), 0)
         if first_object and file.kind in ("auto", "jsonl"):
             opens_json = file.top[0].text.lstrip()[0] in "{["
-            return self._record_rows(records.json_lines(file, 1 if opens_json else self._past_title(first_object)))
+            return self._record_rows(json_lines(file, 1 if opens_json else self._past_title(first_object)))
         if file.kind in ("json", "jsonl"):
-            return self._record_rows(records.records(file, self._wanted, self.rows_key))
+            return self._record_rows(read_records(file, self._wanted, self.rows_key))
         if file.kind == "alternating":
             return self._alternating(file.top[0].number)
         return self._sums() if file.kind == "lines" else self._table_or_lines()

@@ -9,9 +9,8 @@ from typing import Any
 from attrs import define, evolve
 
 from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, Metric, Notation, State, setting
+from yoto_core.reading import RECORD_FORMATS, DataFile, listed
 from yoto_tasks.groups import apportion, describe_groups, weights_for
-from yoto_tasks.reading.files import RECORD_FORMATS, DataFile
-from yoto_tasks.reading.records import listed
 from yoto_tasks.sources import SPLITS, FileTask, TooLittleData
 from yoto_tasks.user_files.amounts import sole_currency, tidied
 from yoto_tasks.user_files.checking import Checker

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TextIO
 
 from attrs import define
 
-from yoto_core import InputError
+from yoto_core.errors import InputError
 
 RECORD_FORMATS = ["csv", "tsv", "jsonl", "json", "parquet", "arrow"]
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from yoto_tasks.reading.files import LONGEST_LINE, DataFile
-from yoto_tasks.reading.records import Records, Wanted
+from yoto_core.reading.files import LONGEST_LINE, DataFile
+from yoto_core.reading.records import Records, Wanted
 
 # How far down a header, or the first problem, may stand.
 MOST_TITLE_LINES = 10

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from yoto_core import InputError, arrow_cells
-from yoto_tasks.reading.files import LONGEST_LINE, TOO_LONG, DataFile, UnreadableFile
+from yoto_core.config.arrow_cells import arrow_cells
+from yoto_core.errors import InputError
+from yoto_core.reading.files import LONGEST_LINE, TOO_LONG, DataFile, UnreadableFile
 
 MOST_JSON_CHARACTERS = 256_000_000
 _ROWS_AT_ONCE = 256
@@ -35,7 +36,7 @@ class Broken(str):
 _DECODER = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, parse_constant=lambda _: None)
 
 
-def records(file: DataFile, wanted: Wanted, rows_key: str = "") -> Records:
+def read_records(file: DataFile, wanted: Wanted, rows_key: str = "") -> Records:
     """Each with its number, from a file whose kind is neither a table nor plain text."""
     if file.kind == "jsonl":
         return json_lines(file)

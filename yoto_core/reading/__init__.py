@@ -1,0 +1,63 @@
+"""From files as people save them to records. Plugins may use the names below.
+
+`read_table` is all that most need. The rest are its parts, for a reader that decides more for itself.
+"""
+
+from yoto_core.reading.delimited import MOST_TITLE_LINES, Columns, cells_of, find_header, table_rows, widest_fields
+from yoto_core.reading.files import (
+    DATA_SUFFIXES,
+    JSON_LINES_SUFFIXES,
+    NOT_TEXT,
+    NOT_UTF8,
+    RECORD_FORMATS,
+    DataFile,
+    Line,
+    UnreadableFile,
+    bare_name,
+)
+from yoto_core.reading.records import (
+    Broken,
+    Keys,
+    Numeral,
+    Records,
+    columnar_rows,
+    field_names,
+    json_lines,
+    keys_of,
+    listed,
+    read_records,
+    value_at,
+)
+from yoto_core.reading.table import MissingFields, Table, read_table
+
+__all__ = [
+    "DATA_SUFFIXES",
+    "JSON_LINES_SUFFIXES",
+    "MOST_TITLE_LINES",
+    "NOT_TEXT",
+    "NOT_UTF8",
+    "RECORD_FORMATS",
+    "Broken",
+    "Columns",
+    "DataFile",
+    "Keys",
+    "Line",
+    "MissingFields",
+    "Numeral",
+    "Records",
+    "Table",
+    "UnreadableFile",
+    "bare_name",
+    "cells_of",
+    "columnar_rows",
+    "field_names",
+    "find_header",
+    "json_lines",
+    "keys_of",
+    "listed",
+    "read_records",
+    "read_table",
+    "table_rows",
+    "value_at",
+    "widest_fields",
+]
