@@ -61,6 +61,9 @@ class TrainSettings:
     beta2: float = setting(0.99, "AdamW's second moment", at_least=0, at_most=0.99999)
     weight_decay: float = setting(0.05, "decoupled decay of the blocks' matrices", at_least=0)
     warmup: float = setting(0.02, "share of the run before the cosine decay", at_least=0, at_most=1)
+    embedding_warmup: float = setting(
+        0.0, "share of the run in which only embeddings and output rows train", at_least=0, at_most=1
+    )
     clip: float = setting(1.0, "largest gradient norm", above=0)
     precision: str = setting(
         "auto", "auto is bf16 where the device has it and gains by it", choices=["auto", "fp32", "bf16"]
