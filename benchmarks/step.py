@@ -81,7 +81,7 @@ def peer(config, vocabulary, device, batches, compiled, attention):
             with torch.autocast(device.type, torch.bfloat16, enabled=config.train.precision == "bf16"):
                 loss = forward(**piece).loss
             loss.backward()
-        optimizer.step([each.grad for each in model.parameters()])
+        optimizer.step({name: each.grad for name, each in model.named_parameters()})
         model.zero_grad()
 
     return step

@@ -38,7 +38,7 @@ def test_the_optimizer_is_torchs(name):
     for step in range(6):
         for each in theirs.values():
             each.grad = torch.randn_like(each) * 0.1 * (1 + step)
-        assert optimizer.step([each.grad.clone() for each in theirs.values()])
+        assert optimizer.step({key: each.grad.clone() for key, each in theirs.items()})
         torch.nn.utils.clip_grad_norm_(theirs.values(), settings.clip)
         for reference in references:
             reference.step()

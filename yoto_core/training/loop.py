@@ -97,7 +97,7 @@ class Trainer:
         for step, own in enumerate(batches[:, self._context.shard(size)], first_step):
             tokenize = partial(self._loader.rows, drawn[own], examples[own], positions[own], self.trial.seed)  # Line 8.
             lr_factor = warmup_cosine(step, self.trial.steps, self._config.train.warmup)
-            results.append(self.step(tokenize, lr_factor))  # Lines 9 to 11, for the model.
+            results.append(self.step(tokenize, lr_factor, self._body_factor(step)))  # Lines 9 to 11, for the model.
             if self.average:
                 self.average.update(step)
 
@@ -105,7 +105,8 @@ class Trainer:
         losses, nats, targets, flops = self._by_row(results)
         state.step = last_step
         state.count_rows(drawn, flops.ravel().astype(np.int64))  # Line 8, the budgets.
-        state.flops += Flops(optimizer=len(results) * self.step.optimizer.flops_per_step)
+        body_steps = sum(self._body_factor(step) > 0 for step in range(first_step, last_step + 1))
+        state.flops += Flops(optimizer=body_steps * self.step.optimizer.flops_per_step)
         loss = float(losses[applied].mean()) if applied.any() else None
         self._emit(
             Trained(self.trial.label, last_step, loss, {each.name: float(shares[each.index]) for each in state.active})
@@ -160,6 +161,14 @@ class Trainer:
         if self.trial.alone or not self._config.finals:
             for candidate in state.active:
                 self._score(candidate, Split.TEST, state.step)
+
+    def _body_factor(self, step: int) -> float:
+        """0 while only the embeddings train. Then it rises as the learning rate did, since the optimizer is cold."""
+        settings, steps = self._config.train, self.trial.steps
+        waiting, rising = round(settings.embedding_warmup * steps), round(settings.warmup * steps)
+        if waiting == 0:
+            return 1.0
+        return min(1.0, max(0, step - waiting) / max(1, rising))
 
     def _random(self, *purpose: int) -> np.random.Generator:
         random = np.random.default_rng([self.trial.seed, 3, self.state.step, *purpose])

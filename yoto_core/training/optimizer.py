@@ -5,7 +5,8 @@ matrices of one shape as one batch, and skips a step that is not finite without 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,28 +29,43 @@ def _orthogonalized(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     return x
 
 
+class _AdamGroup(NamedTuple):
+    weight_decay: float
+    in_body: bool
+
+
 class Optimizer:
     """Args:
-    parameters: all that are trained, by name. `step` takes their gradients in this order.
+    parameters: all that are trained, by name.
     matrices: those among them that Muon trains and that decay.
+    body: those among them whose learning rate is also scaled by `body_factor`. The matrices always are.
     """
 
-    def __init__(self, parameters: Mapping[str, Tensor], matrices: Iterable[Tensor], settings: TrainSettings) -> None:
+    def __init__(
+        self,
+        parameters: Mapping[str, Tensor],
+        matrices: Iterable[Tensor],
+        settings: TrainSettings,
+        body: Iterable[Tensor] = (),
+    ) -> None:
         self._settings = settings
-        self._names, self._parameters = list(parameters), list(parameters.values())
+        self._parameters = dict(parameters)
         self._muon_dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
         # On the device, so that a captured step follows the schedule.
-        self.lr_factor = self._parameters[0].new_ones(())
+        self.lr_factor = next(iter(parameters.values())).new_ones(())
+        self.body_factor = self.lr_factor.new_ones(())
         self._state: dict[str, Tensor] = {}
-        # The numbers of the parameters: for Muon by their shape, for AdamW by their weight decay.
-        self._muon: dict[str, list[int]] = defaultdict(list)
-        self._adam: dict[float, list[int]] = defaultdict(list)
+        # The names of the parameters: for Muon by their shape, for AdamW by how it treats them.
+        self._muon: dict[str, list[str]] = defaultdict(list)
+        self._adam: dict[_AdamGroup, list[str]] = defaultdict(list)
         hidden = set(map(id, matrices))
-        for number, (name, parameter) in enumerate(parameters.items()):
+        in_body = hidden | set(map(id, body))
+        for name, parameter in parameters.items():
             if id(parameter) in hidden and settings.optimizer == "muon":
-                self._muon["momentum.{}x{}".format(*sorted(parameter.shape))].append(number)
+                self._muon["momentum.{}x{}".format(*sorted(parameter.shape))].append(name)
                 continue
-            self._adam[settings.weight_decay if id(parameter) in hidden else 0.0].append(number)
+            decay = settings.weight_decay if id(parameter) in hidden else 0.0
+            self._adam[_AdamGroup(decay, id(parameter) in in_body)].append(name)
             self._state[f"mean.{name}"] = torch.zeros_like(parameter)
             self._state[f"square.{name}"] = torch.zeros_like(parameter)
             self._state[f"steps.{name}"] = parameter.new_zeros(())
@@ -58,7 +74,7 @@ class Optimizer:
 
     @property
     def flops_per_step(self) -> int:
-        return muon_flops(self._parameters[number] for stack in self._muon.values() for number in stack)
+        return muon_flops(self._parameters[name] for stack in self._muon.values() for name in stack)
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state
@@ -68,25 +84,30 @@ class Optimizer:
             tensor.copy_(state[name])
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor]) -> Tensor:
-        """Clip and update. If any gradient is not finite, changes nothing and gives false."""
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(list(gradients))))
+    def step(self, gradients: Mapping[str, Tensor]) -> Tensor:
+        """Clip and update. If any gradient is not finite, changes nothing and gives false.
+
+        The body may be left out of `gradients`, as a whole. It then stays as it is, and so does its state.
+        """
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(list(gradients.values()))))
         finite = norm.isfinite()
         shrink = (norm / self._settings.clip).clamp(min=1.0)
         self._step_adam(gradients, shrink, finite)
         self._step_muon(gradients, shrink, finite)
         return finite
 
-    def _step_adam(self, gradients: Sequence[Tensor], shrink: Tensor, finite: Tensor) -> None:
+    def _step_adam(self, gradients: Mapping[str, Tensor], shrink: Tensor, finite: Tensor) -> None:
         lr, found_inf = self._settings.rate * self.lr_factor, (~finite).float()
-        for decay, numbers in self._adam.items():
+        for group, names in self._adam.items():
+            if names[0] not in gradients:
+                continue
             means, squares, steps = (
-                [self._state[f"{kind}.{self._names[each]}"] for each in numbers] for kind in ("mean", "square", "steps")
+                [self._state[f"{kind}.{each}"] for each in names] for kind in ("mean", "square", "steps")
             )
             adam(
-                [self._parameters[each] for each in numbers],
+                [self._parameters[each] for each in names],
                 # The fused kernel reads them as flat memory.
-                [gradients[each].contiguous() for each in numbers],
+                [gradients[each].contiguous() for each in names],
                 means,
                 squares,
                 [],
@@ -98,18 +119,20 @@ class Optimizer:
                 amsgrad=False,
                 beta1=0.9,
                 beta2=self._settings.beta2,
-                lr=lr,
-                weight_decay=decay,
+                lr=lr * self.body_factor if group.in_body else lr,
+                weight_decay=group.weight_decay,
                 eps=1e-8,
                 maximize=False,
             )
 
-    def _step_muon(self, gradients: Sequence[Tensor], shrink: Tensor, finite: Tensor) -> None:
-        lr = finite * (self._settings.muon_rate * self.lr_factor)
-        for name, numbers in self._muon.items():
-            momentum, parameters = self._state[name], [self._parameters[each] for each in numbers]
+    def _step_muon(self, gradients: Mapping[str, Tensor], shrink: Tensor, finite: Tensor) -> None:
+        lr = finite * (self._settings.muon_rate * self.lr_factor * self.body_factor)
+        for stack, names in self._muon.items():
+            if names[0] not in gradients:
+                continue
+            momentum, parameters = self._state[stack], [self._parameters[each] for each in names]
             tall = [each.shape[0] > each.shape[1] for each in parameters]
-            gradient = torch.stack([gradients[each].T if own else gradients[each] for each, own in zip(numbers, tall)])
+            gradient = torch.stack([gradients[each].T if own else gradients[each] for each, own in zip(names, tall)])
             gradient = torch.where(finite, gradient.div_(shrink), momentum)
             momentum.lerp_(gradient, 1 - _MOMENTUM)
             updates = _orthogonalized(gradient.lerp_(momentum, _MOMENTUM), self._muon_dtype).float() * lr

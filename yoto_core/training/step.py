@@ -31,7 +31,7 @@ class StepResult(NamedTuple):
 
 class _Pass(NamedTuple):
     output: Output
-    gradients: list[Tensor]
+    gradients: dict[str, Tensor]
     # Where the pass was the whole step, whether the optimizer applied it.
     applied: Tensor | None = None
 
@@ -46,27 +46,41 @@ class TrainStep:
         self.parameters: dict[str, Tensor] = {
             name: each for name, each in model.named_parameters() if each.requires_grad
         }
-        self.optimizer = Optimizer(self.parameters, model.backbone.hidden_matrices(), settings)
+        self._body = {name: each for name, each in self.parameters.items() if name.startswith("backbone.")}
+        self.optimizer = Optimizer(self.parameters, model.backbone.hidden_matrices(), settings, self._body.values())
+        self._body_waits = False
         if settings.compile:
             model.backbone.compile_blocks()
         self._capacity = None if model.device.type == "cpu" else Capacity()
         replays = settings.cuda_graph and model.device.type == "cuda" and model.capturable
         self._replayed: Replayed[_Pass] | None = Replayed(model.device) if replays else None
 
-    def __call__(self, fetch_rows: Callable[[], Rows], lr_factor: float) -> StepResult:
-        """Train on this rank's rows. If a plugin raises, every rank skips the step."""
+    def __call__(self, fetch_rows: Callable[[], Rows], lr_factor: float, body_factor: float = 1.0) -> StepResult:
+        """Train on this rank's rows. If a plugin raises, every rank skips the step.
+
+        `body_factor` further scales the backbone's learning rate. At 0 its gradients are not even computed.
+        """
         self.optimizer.lr_factor.fill_(lr_factor)
+        self.optimizer.body_factor.fill_(body_factor)
+        self._body_waits = body_factor == 0
         rows, failure = None, None
         try:
             rows = fetch_rows()
             outputs, (_, gradients, applied) = self._passes(rows)
         except CandidateFailed as error:
             # The gradients are all that the ranks share.
-            gradients = [torch.full_like(each, torch.nan) for each in self.parameters.values()]
+            gradients = {name: torch.full_like(each, torch.nan) for name, each in self._learning().items()}
             outputs, applied, failure = [], None, error
         if applied is None:
-            applied = self.optimizer.step(self._context.all_reduce(gradients))
+            sums = self._context.all_reduce(list(gradients.values()))
+            applied = self.optimizer.step(dict(zip(gradients, sums)))
         return StepResult(rows, outputs, applied, failure)
+
+    def _learning(self) -> dict[str, Tensor]:
+        """The parameters that this step changes."""
+        if not self._body_waits:
+            return self.parameters
+        return {name: each for name, each in self.parameters.items() if name not in self._body}
 
     def _micro_batches(self, rows: Rows) -> list[Ints]:
         most = self._settings.micro_batch or len(rows)
@@ -77,7 +91,7 @@ class TrainStep:
         model, parts = self.model, self._micro_batches(rows)
         if len(parts) == 1 and self._capacity:
             batch = pack(model.vocabulary, rows.take(parts[0]), model.backbone.packs_rows, self._capacity)
-            if self._replayed and not batch.targets.group_sizes:
+            if self._replayed and not batch.targets.group_sizes and not self._body_waits:
                 output, gradients, applied = self._replayed(self._whole_step, batch)
                 # The next replay would overwrite them.
                 output, applied = map_tensors(Tensor.clone, output), map_tensors(Tensor.clone, applied)
@@ -88,7 +102,10 @@ class TrainStep:
         for part in parts:
             done = self._backward(self._batch(rows.take(part)))
             outputs.append((part, done.output))
-            total = done.gradients if total is None else list(torch._foreach_add(total, done.gradients))
+            if total is None:
+                total = done.gradients
+            else:
+                total = dict(zip(total, torch._foreach_add(list(total.values()), list(done.gradients.values()))))
         assert total is not None
         return outputs, _Pass(done.output, total)
 
@@ -98,11 +115,10 @@ class TrainStep:
     def _backward(self, batch: Batch) -> _Pass:
         output = self.model(batch, self._guess)
         loss = output.losses.sum() / self._settings.batch_size
+        learning = self._learning()
         # A loss that is not finite must spoil the gradients.
-        gradients = torch.autograd.grad(
-            loss, list(self.parameters.values()), 1 + 0 * loss.detach(), materialize_grads=True
-        )
-        return _Pass(output._replace(losses=output.losses.detach()), list(gradients))
+        gradients = torch.autograd.grad(loss, list(learning.values()), 1 + 0 * loss.detach(), materialize_grads=True)
+        return _Pass(output._replace(losses=output.losses.detach()), dict(zip(learning, gradients)))
 
     def _whole_step(self, batch: Batch) -> _Pass:
         done = self._backward(batch)
@@ -111,4 +127,4 @@ class TrainStep:
     def is_finite_on(self, rows: Rows) -> bool:
         """Whether the loss and every gradient are finite. Changes nothing."""
         passes = (self._backward(self._batch(rows.take(part))) for part in self._micro_batches(rows))
-        return all(torch.nn.utils.get_total_norm(each.gradients).isfinite() for each in passes)
+        return all(torch.nn.utils.get_total_norm(each.gradients.values()).isfinite() for each in passes)
