@@ -13,7 +13,7 @@ from yoto_core.errors import InputError, explaining, unknown
 from yoto_core.interfaces.metric import Metric
 from yoto_core.interfaces.numerals import Number, holds_date_or_version, split_numbers
 from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import ANSWERS, Dataset, Example, Inspection
+from yoto_core.interfaces.task import ANSWERS, Dataset, Example, Inspection, as_stored
 from yoto_core.plugins.factory import create
 
 _HASHED_EXAMPLES = 10_000
@@ -89,7 +89,7 @@ def training_texts(dataset: Dataset) -> Iterator[str]:
 def fingerprint(dataset: Dataset) -> str:
     """A hash of the problems. A stored run goes on only while it is the same, so what it covers must never change."""
     sets = sample(dataset.train, _HASHED_EXAMPLES), list(dataset.validation), list(dataset.test)
-    hashed: list[object] = [len(dataset.train), *sets]
+    hashed: list[object] = [len(dataset.train), *(list(map(as_stored, each)) for each in sets)]
     if groups := dataset.groups:
         hashed.append([list(map(int, each)) for each in (groups.validation, groups.test)])
     # Runs of format 1 took these for numbers: their tokens no longer fit the same problems.

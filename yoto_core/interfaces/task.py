@@ -22,6 +22,44 @@ class Example(NamedTuple):
     answer: str
 
 
+class Recoded(Example):
+    """A held-out problem that models get in another form than the user's, such as scaled or rounded.
+
+    Attributes:
+        original: the user's form, which results and predictions show.
+        details: JSON data for the objective, such as how to undo the scaling. No model or tokenizer gets it.
+
+    >>> scaled = Recoded("1 2=", "3", Example("100 200", "304"), {"scale": 100})
+    >>> scaled == Example("1 2=", "3"), original_of(scaled).answer
+    (True, '304')
+    """
+
+    original: Example
+    details: State
+
+    def __new__(cls, prompt: str, answer: str, original: Example, details: State) -> "Recoded":
+        self = super().__new__(cls, prompt, answer)
+        self.original, self.details = original, details
+        return self
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return *self, self.original, self.details
+
+
+def original_of(example: Example) -> Example:
+    return example.original if isinstance(example, Recoded) else example
+
+
+def as_stored(example: Example) -> list[Any]:
+    """JSON data, from which `from_stored` makes it again."""
+    return [*example, example.original, example.details] if isinstance(example, Recoded) else list(example)
+
+
+def from_stored(stored: Sequence[Any]) -> Example:
+    prompt, answer, *more = stored
+    return Recoded(prompt, answer, Example(*more[0]), more[1]) if more else Example(prompt, answer)
+
+
 @frozen
 class Groups:
     """Parts of the data that are scored apart, such as operations or languages.
@@ -136,6 +174,14 @@ class Task(ABC):
 
     # Settings that the task no longer has. An older folder or config.toml that holds them still opens.
     retired_settings: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def defaults(cls, preset: str) -> Mapping[str, Any]:
+        """Tables as in a preset, such as {"tokenizers": ["1digit"], "train": {"batch_size": 32}}.
+
+        They win over those of the preset of this name, but not over a pretrained model's or the user's.
+        """
+        return {}
 
     @abstractmethod
     def load(self, seed: int) -> Dataset:

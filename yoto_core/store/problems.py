@@ -15,7 +15,7 @@ from yoto_core.data.dataset import fingerprint
 from yoto_core.data.study import as_fitted
 from yoto_core.errors import Damaged, InputError, explaining
 from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import Dataset, Example, Groups, Task
+from yoto_core.interfaces.task import Dataset, Groups, Task, as_stored, from_stored
 from yoto_core.plugins.factory import create
 from yoto_core.store.data_files import refuse_changed_data
 from yoto_core.store.examples import read_examples, write_examples
@@ -33,7 +33,7 @@ def keep_problems(folder: Path, dataset: Dataset) -> dict[str, str]:
     if dataset.scoring is None:
         return {}
     rest = {name: getattr(dataset, name) for name in _PLAIN_FIELDS}
-    rest["validation"], rest["test"] = list(dataset.validation), list(dataset.test)
+    rest["validation"], rest["test"] = list(map(as_stored, dataset.validation)), list(map(as_stored, dataset.test))
     rest["groups"] = asdict(dataset.groups, recurse=False) if dataset.groups else None
     write_whole(folder / _REST_NAME, gzip.compress(json.dumps(rest).encode(), compresslevel=1, mtime=0))
     write_examples(folder / _TRAIN_NAME, dataset.train)
@@ -58,8 +58,8 @@ def _kept(folder: Folder) -> Dataset:
         metrics, final_answer = create("task", config.task, config.plugins).restore_scoring(rest["scoring"])
     return Dataset(
         train=read_examples(folder.path / _TRAIN_NAME),
-        validation=[Example(*each) for each in rest["validation"]],
-        test=[Example(*each) for each in rest["test"]],
+        validation=list(map(from_stored, rest["validation"])),
+        test=list(map(from_stored, rest["test"])),
         groups=Groups(**rest["groups"]) if rest["groups"] else None,
         metrics=metrics,
         final_answer=final_answer,
