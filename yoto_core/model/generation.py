@@ -1,5 +1,7 @@
-"""Greedy decoding."""
+"""Decoding, greedy or sampled."""
 
+import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,9 @@ from yoto_core.data.vocabulary import END, Candidate, Vocabulary, blaming
 from yoto_core.interfaces.backbone import Layout
 from yoto_core.model.shared import SharedModel
 
+# Each answer that is being written keeps its own copy of the prompt's keys and values.
+_SAMPLES_AT_ONCE_ON_CPU, _SAMPLES_AT_ONCE_ON_GPU = 512, 2048
+
 
 class Generated(NamedTuple):
     """For each row: the answer, None if it never ended or means nothing, and how many tokens were written."""
@@ -23,14 +28,61 @@ class Generated(NamedTuple):
     raw: list[str | None]
 
 
-@torch.no_grad()
 def generate(model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: int) -> Generated:
-    """Answer the prompt of each of one candidate's rows."""
+    """The greedy answer to the prompt of each of one candidate's rows."""
+    return _write(model, candidate, rows, most_tokens, None)
+
+
+def sample_answers(
+    model: SharedModel, candidate: Candidate, rows: Rows, prompts: Sequence[str], most_tokens: int, count: int
+) -> tuple[list[list[str | None]], Ints]:
+    """For each row, `count` answers drawn from the model; and their tokens, as [rows, count].
+
+    A row's random numbers follow from its prompt alone, so candidates share their luck, and batches change nothing.
+    """
+    at_once = _SAMPLES_AT_ONCE_ON_CPU if model.device.type == "cpu" else _SAMPLES_AT_ONCE_ON_GPU
+    size = max(1, at_once // count)
+    answers, lengths = [], []
+    for start in range(0, len(rows), size):
+        which = np.arange(start, min(start + size, len(rows)))
+        draws = np.stack([_stratified_draws(prompts[each], count, most_tokens) for each in which])
+        written = _write(model, candidate, rows.take(which), most_tokens, draws)
+        answers += [written.answers[at * count : (at + 1) * count] for at in range(len(which))]
+        lengths.append(written.lengths.reshape(-1, count))
+    return answers, np.concatenate(lengths)
+
+
+def _stratified_draws(prompt: str, count: int, steps: int) -> NDArray[np.float64]:
+    """[count, steps], as a Latin hypercube: each answer is a true sample, and a few of them cover the range evenly."""
+    random = np.random.default_rng(zlib.crc32(prompt.encode(errors="surrogatepass")))
+    order, within = random.random((steps, 2, count)).transpose(1, 2, 0)
+    return (order.argsort(axis=0) + within) / count
+
+
+def _choose(logits: torch.Tensor, draws: NDArray[np.float64] | None) -> torch.Tensor:
+    """The likeliest column of each row, or else the one at which its cumulative probability passes its draw."""
+    if draws is None:
+        return logits.max(1).indices
+    cumulative = logits.float().softmax(1).cumsum(1)
+    thresholds = torch.from_numpy(draws).to(cumulative)[:, None] * cumulative[:, -1:]
+    return (cumulative[:, :-1] <= thresholds).sum(1)
+
+
+@torch.no_grad()
+def _write(
+    model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: int, draws: NDArray[np.float64] | None
+) -> Generated:
+    """With `draws` of [rows, count, most_tokens], each prompt is read once and answered `count` times."""
     device, vocabulary = model.device, model.vocabulary
     prompts = to_device(lay_out(vocabulary, rows, rows.prompt_lengths, padded(rows.prompt_lengths)), device)
     x = model.embed(prompts)
     with model.autocast():
         states, decoder = model.backbone.prefill(x, Layout(prompts.positions, prompts.rows), most_tokens)
+    if draws is not None:
+        copies = np.arange(len(rows)).repeat(draws.shape[1])
+        rows, draws, index = rows.take(copies), draws.reshape(-1, most_tokens), as_tensor(copies).to(device)
+        states = states[index]
+        decoder.keep(index)
 
     columns = model.group_columns(candidate.group)
     weight, stops = model.output_table()[columns], candidate.stop_ids
@@ -41,7 +93,8 @@ def generate(model: SharedModel, candidate: Candidate, rows: Rows, most_tokens: 
     for step in range(most_tokens):
         going = batch[unfinished]
         logits = model.backbone.logits(states.float(), weight, columns)
-        ids[going, step] = columns[logits.max(1).indices].cpu().numpy()[unfinished]
+        chosen = _choose(logits, None if draws is None else draws[batch, step])
+        ids[going, step] = columns[chosen].cpu().numpy()[unfinished]
         ids[np.isin(ids[:, step], stops), step] = END
         if candidate.value_id is not None:
             with blaming(candidate.name):
