@@ -15,14 +15,15 @@ from yoto_core.config.schema import Config
 from yoto_core.data.conversations import Prompt, as_prompt
 from yoto_core.data.dataset import load_dataset, sample, training_texts
 from yoto_core.data.objectives.lookup import objective_named
+from yoto_core.data.prompts import ReadPrompt
 from yoto_core.data.rows import encode
 from yoto_core.errors import CandidateFailed, InputError, explaining
 from yoto_core.interfaces.backbone import Exported
 from yoto_core.interfaces.framing import Conversation
 from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import Dataset, Example
+from yoto_core.interfaces.task import Dataset, Example, original_of
 from yoto_core.interfaces.tokenizer import revive
-from yoto_core.model.generation import generate
+from yoto_core.model.generation import generate, sample_answers
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.result import FORMAT
 from yoto_core.store import migrations
@@ -35,7 +36,6 @@ from yoto_core.store.problems import problems_of
 from yoto_core.store.tensors import read_state
 
 _PROMPTS_AT_ONCE = 256
-_LONGEST_PROMPT = 4_096
 # A conversation need not be about the run's data, so its answer may be longer than any there.
 _CHAT_TOKENS = 256
 _NARROW = (
@@ -53,6 +53,7 @@ class TrainedModel:
     Attributes:
         name, tokenizer, profile: the candidate, and the limits of the data that it was fitted to.
         settings: the candidate's table of settings under its name, as `create` takes it.
+        objective: the task's, which reads typed prompts.
         most_tokens: the most that an answer may take.
         chats: whether prompts go through a chat template, and so may be conversations.
 
@@ -73,8 +74,8 @@ class TrainedModel:
         self.model, self.vocabulary = self._stored.model, self._stored.model.vocabulary
         self.candidate = self.vocabulary.candidates[0]
         self.chats = bool(self.candidate.framing and self.candidate.framing.chats)
-        self._objective = objective_named(self.profile.objective)
-        self.most_tokens = self._objective.most_tokens(self._stored.longest_answer)
+        self.objective = objective_named(self.profile.objective)
+        self.most_tokens = self.objective.most_tokens(self._stored.longest_answer)
 
     @staticmethod
     def exporter_for(folder: str | Path, tokenizer: str | None = None) -> str:
@@ -125,13 +126,13 @@ class TrainedModel:
         if given and all(isinstance(each, Mapping) for each in given):
             # One conversation, with no list around it.
             given = [given]
-        return [as_prompt(each, self.chats) for each in given]
+        return [each if isinstance(each, ReadPrompt) else as_prompt(each, self.chats) for each in given]
 
     def _read(self, typed: str) -> str:
         if isinstance(typed, Conversation):
             return typed
-        prompt = self._objective.read_prompt(self.profile, typed)
-        if self.chats and typed.strip() and self._objective.why_unanswerable(self.profile, prompt):
+        prompt = typed if isinstance(typed, ReadPrompt) else self.objective.read_prompt(self.profile, typed)
+        if self.chats and typed.strip() and self.objective.why_unanswerable(self.profile, prompt):
             # It is none of the task's, but a chat model can read any text.
             return Conversation([{"role": "user", "content": typed}])
         return prompt
@@ -141,14 +142,14 @@ class TrainedModel:
         for prompt in prompts:
             if isinstance(prompt, Conversation):
                 continue
-            for novelty in self._objective.novelties(self.profile, prompt):
+            for novelty in self.objective.novelties(self.profile, prompt):
                 first.setdefault(novelty, prompt)
         return [f"{prompt!r} {novelty}" for novelty, prompt in first.items()]
 
     def predict(self, prompts: Iterable[Prompt], *, warn: bool = True) -> list[str | None]:
-        """The greedy answer to each prompt; None where the model's tokens spell no answer.
+        """The answer to each prompt, greedy unless the task samples; None where the model's tokens spell no answer.
 
-        Prompts are read by `Profile.read_prompt`. Raises InputError for one that is unlike anything in the data,
+        Prompts are read as the task's were. Raises InputError for one that is unlike anything in the data,
         and with `warn` gives a UserWarning for one that is only outside the training prompts.
 
         For a chat model a prompt may be a list of messages, or its JSON. That is taken as it is.
@@ -160,26 +161,36 @@ class TrainedModel:
         for novelty in self._novelties(each.prompt for each in examples) if warn else ():
             warnings.warn(novelty, stacklevel=2)
         answers: dict[int, str | None] = {}
-        limits = [self._most_tokens_for(each.prompt) for each in examples]
-        for limit in set(limits):
-            numbers = [at for at, own in enumerate(limits) if own == limit]
+        kinds = [type(each.prompt) for each in examples]
+        for kind in set(kinds):
+            numbers = [at for at, own in enumerate(kinds) if own is kind]
             for start in range(0, len(numbers), _PROMPTS_AT_ONCE):
                 batch = numbers[start : start + _PROMPTS_AT_ONCE]
-                rows = encode(self.candidate, [examples[at] for at in batch])
-                answers |= zip(batch, generate(self.model, self.candidate, rows, limit).answers)
+                answers |= zip(batch, self._answer([typed[at] for at in batch], [examples[at] for at in batch]))
         return [answers[at] for at in range(len(examples))]
 
-    def _most_tokens_for(self, prompt: str) -> int:
-        return max(self.most_tokens, _CHAT_TOKENS) if isinstance(prompt, Conversation) else self.most_tokens
+    def _answer(self, typed: list[str], examples: list[Example]) -> list[str | None]:
+        """Prompts of one kind: conversations, those that were read already, or those that the objective has read."""
+        model, candidate, prompts = self.model, self.candidate, [each.prompt for each in examples]
+        rows = encode(candidate, examples)
+        if isinstance(prompts[0], Conversation):
+            return generate(model, candidate, rows, max(self.most_tokens, _CHAT_TOKENS)).answers
+        if isinstance(prompts[0], ReadPrompt):
+            return generate(model, candidate, rows, self.most_tokens).answers
+        if count := self.objective.sample_count(self.profile):
+            written, _ = sample_answers(model, candidate, rows, prompts, self.most_tokens, count)
+        else:
+            written = [[answer] for answer in generate(model, candidate, rows, self.most_tokens).answers]
+        return [self.objective.predicted(self.profile, prompt, own) for prompt, own in zip(typed, written)]
 
     def _refusal(self, typed: str) -> str | None:
-        if len(typed) > _LONGEST_PROMPT:
-            return f"a prompt has {len(typed):,} characters; the limit is {_LONGEST_PROMPT:,}"
+        if len(typed) > self.objective.longest_typed:
+            return f"a prompt has {len(typed):,} characters; the limit is {self.objective.longest_typed:,}"
         prompt = self._read(typed)
         if isinstance(prompt, Conversation):
             reason = self._why_not_encoded(prompt)
             return reason and f"the model cannot read the conversation that ends in {str(prompt)!r}: {reason}"
-        reason = self._objective.why_unanswerable(self.profile, prompt) or self._why_not_encoded(prompt)
+        reason = self.objective.why_unanswerable(self.profile, prompt) or self._why_not_encoded(prompt)
         return reason and f"{typed!r} is unlike anything in the run's data: {reason}"
 
     def _why_not_encoded(self, prompt: str) -> str | None:
@@ -201,7 +212,7 @@ class TrainedModel:
         examples = [Example(each.prompt, each.expected) for each in self._run.result()[self.name].mistakes]
         with suppress(InputError):
             examples = sample(self._problems.validation, count)
-        return [each for each in examples if not self._refusal(each.prompt)][:count]
+        return [each for each in examples if not self._refusal(original_of(each).prompt)][:count]
 
     def task_settings(self) -> dict[str, Any]:
         """The table of the run's task, as stored. Empty for an export."""

@@ -14,6 +14,16 @@ def _strange_characters(profile: Profile, prompt: str) -> list[str]:
     return [each for each in dict.fromkeys("".join(pieces)) if each not in known]
 
 
+def made_up_prompt(profile: Profile) -> str:
+    known = set(profile.alphabet).intersection(profile.prompt_characters or profile.alphabet)
+    operator = next((each for each in "+*-×/, " if each in known), "")
+    return profile.read_prompt(f"7{operator}5")
+
+
+class ReadPrompt(str):
+    """A prompt as models get it. `predict` takes it as it is, and gives the greedy answer as the model wrote it."""
+
+
 def why_unanswerable(profile: Profile, prompt: str) -> str | None:
     """Why any answer would be noise. `prompt` is as `Profile.read_prompt` gives it."""
     trained_on_empty = profile.longest_prompt and profile.shortest_prompt == len(prompt)

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
+from yoto_core.data.prompts import ReadPrompt
 from yoto_core.errors import InputError, RunFailed
 from yoto_core.inference import TrainedModel
-from yoto_core.interfaces.profile import Profile
-from yoto_core.interfaces.task import Example
+from yoto_core.interfaces.task import Example, original_of
 from yoto_core.store.staging import new_folder
 
 # Two libraries add in different orders, as do merged adapters, so logits this near may come out either way round.
@@ -46,12 +46,6 @@ def export_folder(path: Path) -> Iterator[Path]:
                 file.chmod(mode)
 
 
-def _made_up_prompt(profile: Profile) -> str:
-    known = set(profile.alphabet).intersection(profile.prompt_characters or profile.alphabet)
-    operator = next((each for each in "+*-×/, " if each in known), "")
-    return profile.read_prompt(f"7{operator}5")
-
-
 class ExportCheck:
     """What `predict` gives on some validation problems, to hold an export to. A mismatch raises RunFailed.
 
@@ -69,7 +63,7 @@ class ExportCheck:
         profile = trained.profile
         # A model whose rows have no end token continues a text, and answers no prompt.
         self._ends = trained.vocabulary.candidates[0].ends
-        self.sample_prompt = _made_up_prompt(profile) if self._ends else "The"
+        self.sample_prompt = trained.objective.made_up_prompt(profile) if self._ends else "The"
         self.examples = trained.validation_examples(most_prompts)
         self.summary = f"It was checked against yoto predict on {len(self.examples)} of the validation prompts."
         if not self.examples:
@@ -78,9 +72,10 @@ class ExportCheck:
                 "It was checked against yoto predict on one made-up prompt, since the run's data is not at hand."
             )
         if self._ends:
-            self.prompts = [profile.read_prompt(example.prompt) for example in self.examples]
+            prompts = [trained.objective.read_prompt(profile, original_of(each).prompt) for each in self.examples]
         else:
-            self.prompts = [(prompt + answer)[:_PROMPT_CHARACTERS] for prompt, answer in self.examples]
+            prompts = [(prompt + answer)[:_PROMPT_CHARACTERS] for prompt, answer in self.examples]
+        self.prompts: list[str] = list(map(ReadPrompt, prompts))
         try:
             self.answers = trained.predict(self.prompts, warn=False)
         except InputError:

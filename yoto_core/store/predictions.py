@@ -1,13 +1,16 @@
 """predictions.jsonl: what the models that finished answered to each validation problem."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from yoto_core.data.held_out import HeldOut
+from yoto_core.data.objectives.base import DetailedAnswer
+from yoto_core.interfaces.task import original_of
 from yoto_core.result import Result
 from yoto_core.statistics import Scores
+from yoto_core.store.checksums import checked
 from yoto_core.store.files import reading, write_whole
 
 PREDICTIONS_NAME = "predictions.jsonl"
@@ -33,15 +36,28 @@ def save_predictions(
     for name in [name for name in result.order if answers.get(name)][:_MOST_FROM_A_SCREEN]:
         source = {"candidate": name, "model": "alone" if trial.alone else "screen", "seed": trial.seed}
         for (prompt, expected), given, written, score, group in zip(
-            validation.examples, answers[name], raw[name], scores[name].ravel().tolist(), groups
+            map(original_of, validation.examples), answers[name], raw[name], scores[name].ravel().tolist(), groups
         ):
             records.append(
                 source | {"prompt": prompt, "expected": expected, "given": given, "score": score, "group": group}
             )
             if written is not None:
                 records[-1]["raw"] = written
+            if isinstance(given, DetailedAnswer):
+                records[-1] |= given.details
     if records:
         write_whole(folder / PREDICTIONS_NAME, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def read_predictions(folder: Path, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Those of the first model of each of these candidates, in their order. The file is read when one is asked for."""
+    path = folder / PREDICTIONS_NAME
+    with reading(path):
+        lines = checked(path).read_bytes().splitlines() if path.exists() else []
+    records = list(map(json.loads, lines))
+    for name in names:
+        own = [record for record in records if record["candidate"] == name]
+        yield from (each for each in own if (each["model"], each["seed"]) == (own[0]["model"], own[0]["seed"]))
 
 
 def gather_predictions(folder: Path, parts: Iterable[Path]) -> None:

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from yoto_core.data.objectives.base import Responses
+from yoto_core.data.objectives.base import DetailedAnswer, Responses
 from yoto_core.data.packing import pack, target_order, to_device
 from yoto_core.data.rows import Rows, read_answer
 from yoto_core.data.vocabulary import Candidate, Vocabulary, has_likelihood
+from yoto_core.interfaces.state import State
 from yoto_core.interfaces.task import Example
 from yoto_core.model.flops import FlopCounter
-from yoto_core.model.generation import generate
+from yoto_core.model.generation import generate, sample_answers
 from yoto_core.model.shared import Output, SharedModel
 from yoto_core.statistics import Scores
 
@@ -56,6 +57,17 @@ class HeldOutResponses(Responses):
         self.decoded = self.decoded or self._decode()
         return self.decoded
 
+    def samples(self, count: int) -> list[list[str | None]]:
+        rows, index, prompts = self._rows, self._candidate.index, [each.prompt for each in self.examples]
+        answers, lengths = sample_answers(self._model, self._candidate, rows, prompts, self._most_tokens, count)
+        # A prompt is read once for all its answers.
+        self.flops += self._counter.generation(index, rows.prompt_lengths.repeat(count), lengths.ravel())
+        self.flops -= (count - 1) * self._counter.generation(index, rows.prompt_lengths, np.ones(len(rows), int))
+        return answers
+
+    def keep(self, answers: Sequence[str], details: Sequence[State]) -> None:
+        self.decoded = [DetailedAnswer(answer, own) for answer, own in zip(answers, details, strict=True)]
+
     def _decode(self) -> list[str | None]:
         rows, candidate = self._rows, self._candidate
         answers: list[str | None] = [None] * len(rows)
@@ -86,6 +98,12 @@ class OnePassResponses(HeldOutResponses):
 
     def answers(self) -> list[str | None]:
         return self._guessed.answers()
+
+    def samples(self, count: int) -> list[list[str | None]]:
+        return self._guessed.samples(count)
+
+    def keep(self, answers: Sequence[str], details: Sequence[State]) -> None:
+        """They had the right tokens before them, so they are no answers."""
 
 
 class TrainedResponses(Responses):

@@ -11,16 +11,23 @@ from yoto_core.store.local_paths import without_local_paths
 # A prompt may start with a minus sign.
 @click.command("predict", context_settings={"ignore_unknown_options": True})
 @click.argument("run", type=options.PATH)
-@click.argument("prompts", nargs=-1, required=True)
+@click.argument("prompts", nargs=-1)
+@click.option("--data", type=options.PATH, help="In place of prompts, a file to make them from, such as a series.")
 @click.option("--tokenizer", metavar="NAME", help="A candidate other than the winner.")
-def command(run: Path, prompts: tuple[str, ...], tokenizer: str | None) -> None:
+def command(run: Path, prompts: tuple[str, ...], data: Path | None, tokenizer: str | None) -> None:
     """Answer prompts with the winner, one answer a line. A ? means that the model wrote no answer."""
     from yoto_cli.recommending import mention_the_recommendation
 
+    if bool(prompts) == bool(data):
+        raise click.UsageError("give either prompts or --data")
     trained = yoto_core.TrainedModel(run, tokenizer)
+    labels = [""] * len(prompts)
+    if data:
+        named = trained.objective.prompts_in(trained.profile, data)
+        prompts, labels = tuple(named.values()), [f"{printable(name)}\t" for name in named]
     answers = trained.predict(prompts, warn=False)
     mention_the_recommendation(run, tokenizer)
     for doubt in without_local_paths(trained.doubts(prompts), [trained.name]):
         terminal.say(f"Note: {doubt}.", stderr=True)
-    for answer in answers:
-        click.echo("?" if answer is None else printable(answer))
+    for label, answer in zip(labels, answers):
+        click.echo(label + ("?" if answer is None else printable(answer)))

@@ -2,25 +2,50 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from yoto_core.data.dataset import profile_of, sample
 from yoto_core.data.limits import refuse_unwritable
-from yoto_core.data.prompts import novelties, why_unanswerable
+from yoto_core.data.prompts import made_up_prompt, novelties, why_unanswerable
 from yoto_core.data.round_trip import check_round_trip
+from yoto_core.errors import InputError
 from yoto_core.interfaces.metric import Metric
 from yoto_core.interfaces.profile import Profile
+from yoto_core.interfaces.state import State
 from yoto_core.interfaces.task import Dataset, Example
 from yoto_core.interfaces.tokenizer import Tokenizer
 from yoto_core.result import TextFigures
 from yoto_core.statistics import Scores
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from yoto_core.data.study import Study
 
 CHECKED_EXAMPLES = 300
+
+
+class Chart(NamedTuple):
+    """A section of the report. `stem` names the figure's files."""
+
+    title: str
+    caption: str
+    figure: "Figure"
+    stem: str
+
+
+class DetailedAnswer(str):
+    """An answer that an objective made itself, with further fields for its line in predictions.jsonl."""
+
+    details: State
+
+    def __new__(cls, answer: str, details: State | None = None) -> "DetailedAnswer":
+        self = super().__new__(cls, answer)
+        self.details = details or {}
+        return self
 
 
 class Responses(ABC):
@@ -35,6 +60,21 @@ class Responses(ABC):
     @abstractmethod
     def answers(self) -> list[str | None]:
         """The greedy answer to each prompt; None where the tokens spell none."""
+
+    def samples(self, count: int) -> list[list[str | None]]:
+        """For each prompt, `count` answers drawn from the model, the same every time.
+
+        Where nothing may be decoded, as in a training step or a quick screen, each is the one guess of `answers`.
+        """
+        return [[answer] * count for answer in self.answers()]
+
+    def keep(self, answers: Sequence[str], details: Sequence[State]) -> None:  # noqa: B027
+        """Have results show these as the model's answers, as when they were made from its samples.
+
+        Args:
+            answers: in the form of a `Recoded` example's original.
+            details: for each, further fields of its line in predictions.jsonl.
+        """
 
 
 class Objective(ABC):
@@ -61,6 +101,8 @@ class Objective(ABC):
     has_target_costs = False
     # What its examples are called.
     unit = "problems"
+    # The most characters that `predict` takes as a prompt.
+    longest_typed = 4_096
 
     @abstractmethod
     def score(self, dataset: Dataset, responses: Responses) -> Mapping[str, Scores]:
@@ -73,6 +115,10 @@ class Objective(ABC):
     def sizes(self, examples: Sequence[Example]) -> Scores:
         """How much each example counts, such as its bytes."""
         return np.ones(len(examples))
+
+    def decoding_passes(self, dataset: Dataset) -> float:
+        """For budgets: what `score` decodes for an example, in forward passes over its row."""
+        return 1.0 if self.decodes else 0.0
 
     def training_errors(self, dataset: Dataset, metric: Metric, responses: Responses) -> Scores:
         """For a selector: each trained row's error, from 0 (right) to 1."""
@@ -136,3 +182,31 @@ class Objective(ABC):
     def most_tokens(self, longest_answer: int) -> int:
         """How many tokens `predict` may write."""
         return 2 * longest_answer
+
+    def sample_count(self, profile: Profile) -> int:
+        """How many answers `predict` draws for a prompt. With 0 it takes the greedy one."""
+        return 0
+
+    def predicted(self, profile: Profile, typed: str, answers: Sequence[str | None]) -> str | None:
+        """What `predict` gives for a typed prompt, from the answers that the model wrote."""
+        return answers[0]
+
+    def prompts_in(self, profile: Profile, path: Path) -> Mapping[str, str]:
+        """For `yoto predict --data`: the prompts that a file stands for, as they would be typed, each by its name."""
+        raise InputError("this run's task makes no prompts from a file: give them as arguments")
+
+    def made_up_prompt(self, profile: Profile) -> str:
+        """For an export's README, which must show none of the data. It is valid both as typed and as read."""
+        return made_up_prompt(profile)
+
+    def write_export_files(self, profile: Profile, folder: Path) -> list[str]:
+        """Add to an export what stands in for `read_prompt` and `predicted` without yoto. Gives lines on its use."""
+        return []
+
+    def charts(self, predictions: Iterable[Mapping[str, Any]]) -> list[Chart]:
+        """For the report, in place of its sample mistakes.
+
+        Args:
+            predictions: the lines of predictions.jsonl for one model of each leader, best first.
+        """
+        return []
