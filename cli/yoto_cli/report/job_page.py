@@ -10,6 +10,7 @@ from yoto_cli.answer import answer_for
 from yoto_cli.glossary import Glossary
 from yoto_cli.provenance import provenance
 from yoto_cli.report import histories, search, sizes, standings
+from yoto_cli.report.charts import chart_sections
 from yoto_cli.report.section import Named, Section
 from yoto_core.events import Event
 from yoto_core.result import Entry, Result
@@ -34,7 +35,7 @@ def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     with folder.mendable():
         checked(Log(path).path)
         events = list(Log(path).replay())
-    facts = provenance(folder, result)
+    facts, charts = provenance(folder, result), chart_sections(folder, result)
     # A report is for sharing, and its figures name the candidates too.
     result, events, config = to_share((result, events, folder.config), folder.config)
     is_outside = path.is_absolute() or ".." in path.parts
@@ -48,7 +49,11 @@ def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     }
     smaller = {trial.label for trial in result.trials if trial.model}
     events = [event for event in events if event.part not in smaller]
-    return top, [*_standings(result, events), *_histories(result, events), *_details(result)]
+    sections = [*_standings(result, events), *charts, *_histories(result, events), *_details(result)]
+    if not charts:
+        caption = "The leaders' first mistakes on the validation set."
+        sections.append(Section("Sample mistakes", caption, _mistakes(result)))
+    return top, sections
 
 
 def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
@@ -149,7 +154,6 @@ def _details(result: Result) -> Iterator[Section]:
     yield Section("By operand length", caption, standings.by_length(result), "by-length")
     yield Section("All metrics", f"On the validation set.{_whose(result)}", _metrics(result))
     yield Section("Sample tokenizations", "The leaders, on validation text. ␣ is a space.", _samples(result))
-    yield Section("Sample mistakes", "The leaders' first mistakes on the validation set.", _mistakes(result))
 
 
 def _samples(result: Result) -> list[Named]:
