@@ -23,12 +23,16 @@ _FIRST_REPEAT_SEED = 101_000
 
 
 class Replayed(NamedTuple):
-    """`spent` is in average models. `missing` are the repeats that were not kept: the first model stood in for them."""
+    """`spent` is in average models. `missing` are the repeats that were not kept: the first model stood in for them.
+
+    `rounds` has, for each round, the candidate of each trial with the share of a whole training that it took.
+    """
 
     judgement: Judgement
     first_seed: int
     spent: float
     missing: list[Job]
+    rounds: list[list[tuple[str, float]]]
 
 
 def curve_of(record):
@@ -77,4 +81,12 @@ def replayed(truth, number, budget=None, with_screen=True, round_size=2):
     left = default_models(len(entrants)) if budget is None else budget - screening
     searcher, field_of_search = create("searcher", "racing"), Field(truth.metric, VerdictSettings(), entrants, rungs)
     found = replay(searcher, field_of_search, model_of, left, round_size)
-    return Replayed(found.judgement, first_seed, screening + found.spent, list(missing))
+    return Replayed(found.judgement, first_seed, screening + found.spent, list(missing), _shares(found.rounds, rungs))
+
+
+def _shares(rounds, rungs):
+    trained, shares = {}, []
+    for requests in rounds:
+        shares.append([(name, rungs[rung] - trained.get((name, seed), 0.0)) for name, seed, rung in requests])
+        trained |= {(name, seed): rungs[rung] for name, seed, rung in requests}
+    return shares
