@@ -150,6 +150,17 @@ def target_order(vocabulary: Vocabulary, rows: Rows) -> Ints:
     return np.argsort(vocabulary.group_of[rows.candidates], kind="stable")
 
 
+def _is_masked(vocabulary: Vocabulary, on_gpu: bool) -> bool:
+    """Whether one product over all tokens gives the logits, and not one for each group over its own."""
+    small, one_group = len(vocabulary) <= _MOST_MASKED_COLUMNS, len(vocabulary.columns) == 1
+    if vocabulary.is_dense:
+        return True
+    if on_gpu:
+        return small or one_group
+    # Picking the group's rows would only copy a large table.
+    return one_group and not small and not vocabulary.narrow
+
+
 def pack(vocabulary: Vocabulary, rows: Rows, packs: bool = True, capacity: Capacity | None = None) -> Batch:
     """With a `capacity`, successive batches have the same shapes, and no part that depends on the mix of groups."""
     lengths = rows.lengths - 1
@@ -168,8 +179,7 @@ def pack(vocabulary: Vocabulary, rows: Rows, packs: bool = True, capacity: Capac
     size = count + padding if padding <= MOST_PADDING * count else count
     if capacity:
         size = capacity.fit("targets", count, 4 * TOKEN_UNIT, 0.05)
-    suits_a_gpu = len(vocabulary) <= _MOST_MASKED_COLUMNS or len(vocabulary.columns) == 1
-    masked = vocabulary.is_dense or (capacity is not None and suits_a_gpu)
+    masked = _is_masked(vocabulary, on_gpu=capacity is not None)
     own_losses = {
         index: _picked(own, ids[own], capacity, ("losses", index))
         for index in vocabulary.with_own_loss

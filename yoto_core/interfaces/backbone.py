@@ -125,8 +125,16 @@ class Backbone(nn.Module, ABC):
         return x
 
     def logits(self, states: Tensor, weight: Tensor, ids: Tensor | None) -> Tensor:
-        """[len(states), len(weight)]. `weight` holds the output rows of `ids`; for None, all rows and then padding."""
+        """[len(states), len(weight)]. `weight` holds the output rows of `ids`; for None, all rows and then padding.
+
+        With a large vocabulary it is called for a few states at a time.
+        """
         return nn.functional.linear(states, weight)
+
+    @property
+    def has_plain_logits(self) -> bool:
+        """Whether `logits` in float32 is just the product, which a CPU then computes in a faster way of its own."""
+        return type(self).logits is Backbone.logits
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that Muon trains and that weight decay applies to."""

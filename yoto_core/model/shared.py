@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from yoto_core.data.packing import Batch, Picked, Targets, Tokens
 from yoto_core.data.vocabulary import END, Vocabulary, blaming
 from yoto_core.interfaces.backbone import EMBEDDING_SCALE, Backbone, Layout
 from yoto_core.interfaces.value_head import ValueHead
+from yoto_core.model.cross_entropy import Choices, cross_entropy, targets_at_once, works_in_place
 
 # A GPU's products are several times slower unless each side is a multiple of this.
 _ALIGNMENT = 8
@@ -22,6 +24,7 @@ _WIDE = 256
 
 class Output(NamedTuple):
     # For each row, summed over its answer: what is trained on, and the cross-entropy alone.
+    # Only the sum or the mean of `losses` may be differentiated: see `cross_entropy`.
     losses: Tensor
     nats: Tensor
     # For each target, given the right tokens before it: the likeliest id, and the value that goes with it.
@@ -43,6 +46,8 @@ class SharedModel(nn.Module):
     columns: Tensor
     foreign: Tensor
     trained_ids: Tensor | None
+    # For each id, its row of `embedding` and `lm_head`, or -1 if it is frozen.
+    trained_row_of: Tensor | None
     frozen_input: Tensor | None
     frozen_output: Tensor | None
 
@@ -50,7 +55,7 @@ class SharedModel(nn.Module):
         super().__init__()
         self.backbone, self.vocabulary, self.bf16 = backbone, vocabulary, bf16
         self.embedding, self.lm_head = backbone.new_embeddings(vocabulary.spellings)
-        for name in ("trained_ids", "frozen_input", "frozen_output"):
+        for name in ("trained_ids", "trained_row_of", "frozen_input", "frozen_output"):
             self.register_buffer(name, None, persistent=False)
         if trained_rows(backbone, vocabulary) < len(vocabulary):
             self.freeze_all_but(vocabulary.needed_ids)
@@ -75,6 +80,7 @@ class SharedModel(nn.Module):
         tied = self.embedding is self.lm_head
         inputs, outputs = self.input_table().detach(), self.output_table().detach()
         self.trained_ids, self.frozen_input, self.frozen_output = torch.tensor(ids), inputs, None if tied else outputs
+        self.trained_row_of = torch.full((len(inputs),), -1).index_copy(0, self.trained_ids, torch.arange(len(ids)))
         self.embedding = nn.Parameter(inputs[ids])
         self.lm_head = self.embedding if tied else nn.Parameter(outputs[ids])
 
@@ -83,7 +89,21 @@ class SharedModel(nn.Module):
         return self._among(self.frozen_input, self.embedding)
 
     def output_table(self) -> Tensor:
-        return self._among(self.frozen_input if self.frozen_output is None else self.frozen_output, self.lm_head)
+        return self._among(self._frozen_head, self.lm_head)
+
+    def output_rows(self, ids: Tensor) -> Tensor:
+        return self._look_up(ids, self._frozen_head, self.lm_head)
+
+    @property
+    def _frozen_head(self) -> Tensor | None:
+        return self.frozen_input if self.frozen_output is None else self.frozen_output
+
+    def _look_up(self, ids: Tensor, frozen: Tensor | None, trained: Tensor) -> Tensor:
+        """The rows of `ids`, with no copy of the whole table."""
+        if frozen is None or self.trained_row_of is None:
+            return F.embedding(ids, trained)
+        rows = self.trained_row_of[ids]
+        return torch.where(rows[..., None] >= 0, F.embedding(rows.clamp(min=0), trained), F.embedding(ids, frozen))
 
     def _among(self, frozen: Tensor | None, trained: Tensor) -> Tensor:
         if frozen is None or self.trained_ids is None:
@@ -117,7 +137,7 @@ class SharedModel(nn.Module):
         return {name: each.detach() for name, each in state.items() if name not in frozen}
 
     def embed(self, tokens: Tokens) -> Tensor:
-        x = F.embedding(tokens.ids, self.input_table())
+        x = self._look_up(tokens.ids, self.frozen_input, self.embedding)
         if tokens.places is not None:
             x = x + F.embedding(tokens.places, F.pad(self.place_embedding, (0, 0, 1, 0)))
         for index, picked in tokens.values.items():
@@ -132,7 +152,10 @@ class SharedModel(nn.Module):
         x = self.embed(tokens)
         with self.autocast():
             states = self.backbone.states_at(x, Layout(tokens.positions, tokens.rows), targets.slots)
-            nats, ids = (self._by_group if targets.group_sizes else self._masked)(states, targets, guess)
+            if targets.group_sizes:
+                nats, ids = self._by_group(states, targets, guess)
+            else:
+                nats, ids = self._masked(states, batch, guess)
         losses = nats
         value_size = max((picked.data.shape[1] for picked in targets.values.values()), default=0)
         values = nats.new_zeros(len(nats), value_size) if value_size and guess else None
@@ -157,23 +180,29 @@ class SharedModel(nn.Module):
     def _by_group(self, states: Tensor, targets: Targets, guess: bool) -> tuple[Tensor, Tensor | None]:
         """One product for each group of candidates, over its own tokens."""
         columns, counts = list(map(self.group_columns, targets.group_sizes)), list(targets.group_sizes.values())
-        weights = F.embedding(torch.cat(columns), self.output_table()).split([len(ids) for ids in columns])
+        weights = self.output_rows(torch.cat(columns)).split([len(ids) for ids in columns])
         pieces = (each[: sum(counts)].split(counts) for each in (states, targets.labels))
         nats, guessed = [], []
         for own, labels, weight, ids in zip(*pieces, weights, columns):
-            padded = F.pad(own, (0, 0, 0, -len(own) % _GROUP_UNIT)) if self.bf16 else own
-            logits = self.backbone.logits(padded, weight, ids)[: len(own)].float()
-            nats.append(F.cross_entropy(logits, labels, reduction="none"))
-            if guess:
-                guessed.append(ids[logits.detach().max(1).indices])
+            count, choices = len(own), Choices(weight, ids, labels)
+            if self.bf16:
+                padding = -count % _GROUP_UNIT
+                own, real = F.pad(own, (0, 0, 0, padding)), torch.arange(count + padding, device=own.device) < count
+                choices = choices._replace(labels=F.pad(labels, (0, padding)), real=real)
+            own_nats, guesses = cross_entropy(self.backbone, own, choices, guess)
+            nats.append(own_nats[:count])
+            if guesses is not None:
+                guessed.append(ids[guesses[:count]])
         return torch.cat(nats), torch.cat(guessed) if guess else None
 
-    def _masked(self, states: Tensor, targets: Targets, guess: bool) -> tuple[Tensor, Tensor | None]:
+    def _masked(self, states: Tensor, batch: Batch, guess: bool) -> tuple[Tensor, Tensor | None]:
         """One product over all tokens, with the other candidates' masked out."""
-        weight = F.pad(self.output_table(), (0, 0, 0, self.foreign.shape[1] - len(self.vocabulary)))
-        logits = self.backbone.logits(states, weight, None).masked_fill(self.foreign[targets.groups], -torch.inf)
-        guessed = logits.detach().argmax(1) if guess else None
-        return F.cross_entropy(logits.float(), targets.labels, reduction="none"), guessed
+        weight, targets = self.output_table(), batch.targets
+        if not works_in_place(self.backbone, states, len(weight)):
+            weight = F.pad(weight, (0, 0, 0, self.foreign.shape[1] - len(weight)))
+        real, foreign = targets.rows < batch.size, self.foreign[:, : len(weight)]
+        choices = Choices(weight, None, targets.labels, real, foreign, targets.groups)
+        return cross_entropy(self.backbone, states, choices, guess)
 
 
 def _add(whole: Tensor, picked: Picked, addends: Tensor) -> Tensor:
@@ -196,5 +225,13 @@ class _OwnLoss(nn.Module):
         self.register_buffer("column_of", torch.from_numpy(column_of), persistent=False)
 
     def forward(self, model: SharedModel, states: Tensor, labels: Tensor) -> Tensor:
-        logits = model.backbone.logits(states, F.embedding(self.ids, model.output_table()), self.ids)
-        return self.loss(logits, self.column_of[labels])
+        weight, size = model.output_rows(self.ids), targets_at_once(len(self.ids), states.device)
+
+        def loss(own_states: Tensor, own_labels: Tensor) -> Tensor:
+            return self.loss(model.backbone.logits(own_states, weight, self.ids), self.column_of[own_labels])
+
+        if len(states) <= size:
+            return loss(states, labels)
+        # Each chunk's logits are dropped, and computed again for the backward pass.
+        chunks = zip(states.split(size), labels.split(size))
+        return torch.cat([checkpoint(loss, *chunk, use_reentrant=False, preserve_rng_state=False) for chunk in chunks])
