@@ -9,6 +9,7 @@ from .config.arrow_cells import arrow_cells as arrow_cells
 from .config.loading import load_config as load_config
 from .config.schema import Config as Config
 from .data.objectives.answers import Answers as Answers
+from .data.objectives.base import Chart as Chart
 from .data.objectives.base import Objective as Objective
 from .data.objectives.base import Responses as Responses
 from .data.objectives.corpus import Corpus as Corpus
@@ -75,7 +76,9 @@ from .interfaces.task import Example as Example
 from .interfaces.task import Groups as Groups
 from .interfaces.task import InspectedExample as InspectedExample
 from .interfaces.task import Inspection as Inspection
+from .interfaces.task import Recoded as Recoded
 from .interfaces.task import Task as Task
+from .interfaces.task import original_of as original_of
 from .interfaces.tokenizer import TEXT_MARK as TEXT_MARK
 from .interfaces.tokenizer import NumberTokenizer as NumberTokenizer
 from .interfaces.tokenizer import Tokenizer as Tokenizer

@@ -16,7 +16,7 @@ from yoto_core.config.plugin_settings import complete_settings, used_plugins
 from yoto_core.config.retired import without_retired
 from yoto_core.config.schema import SECTIONS, Config
 from yoto_core.config.tables import Tables, dotted, merged, nested, table_of, without
-from yoto_core.errors import InputError, unknown
+from yoto_core.errors import InputError, explaining, unknown
 from yoto_core.plugins.factory import table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
@@ -152,13 +152,20 @@ def _implied_plugins(chosen: Tables) -> Tables:
 
 
 def _defaults(chosen: Tables) -> tuple[Tables, Tables]:
-    """What goes below the user's settings: the preset's, then the backbone's. And the backbone's own, resolved."""
+    """What goes below the user's settings: the preset's, task's and backbone's. And the backbone's own, resolved."""
     preset, task = _preset_and_task(chosen)
     backbone_defaults, resolved = backbones.backbone_layers(chosen)
     defaults: Tables = {}
-    for layer in (preset_tables(preset), backbone_defaults):
+    for layer in (preset_tables(preset), _task_defaults(task, preset), backbone_defaults):
         defaults = merged(defaults, layer, layer.get("for_task", {}).get(task, {}))
     return without(defaults, *_PRESET_ONLY), resolved
+
+
+def _task_defaults(task: str, preset: str) -> Tables:
+    """A factory that is no class has none."""
+    defaults = getattr(registry().find("task", task).factory(), "defaults", None)
+    with explaining(InputError, f"task {task!r}"):
+        return dict(defaults(preset)) if defaults else {}
 
 
 def _with_data_in_table(tables: Tables, task: str) -> Tables:

@@ -66,6 +66,8 @@ class Profile:
     notes: list[str] = Factory(list)
     # The task's, so that a stored model is prompted as it was trained.
     objective: str = field()
+    # JSON data that the objective needs again in `predict`. Exports hold it, so it must quote none of the data.
+    objective_state: dict[str, Any] = Factory(dict)
 
     @objective.default
     def _objective_of_formats_1_and_2(self) -> str:

@@ -84,8 +84,8 @@ class Rule(ABC):
         return (min(settings.times, trial.steps) - 1) * early + len(dataset.validation) + len(dataset.test)
 
     def _scoring_flops(self, trial: Trial, problems: int) -> float:
-        """A forward pass is a third of a row's training, and decoding about as much again."""
-        passes = 2 if self.study.objective.decodes and not trial.quick_problems else 1
+        """A forward pass is a third of a row's training, and decoding most often about as much again."""
+        passes = 1.0 if trial.quick_problems else 1 + self.study.objective.decoding_passes(self.study.dataset)
         return sum(self.costs_of(trial)[name].flops_per_row for name in trial.tokenizers) * problems * passes / 3
 
     def flops_of(self, trial: Trial) -> float:
