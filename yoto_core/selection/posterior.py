@@ -48,6 +48,9 @@ class Posterior:
         units = np.array([own.mean(axis=0) - own.mean() for own in errors]) * scale.slope(self._errors)[:, None]
         self._problem_covariance = units @ units.T / max(1, units.shape[1] * (units.shape[1] - 1))
         by_problems = random.multivariate_normal(0 * self._errors, self._problem_covariance, DRAWS, "ignore")
+        # A few units, such as long documents or stretches of a series, show their own spread poorly: Student's t.
+        freedom = max(1, units.shape[1] - 1)
+        by_problems *= np.sqrt(freedom / np.random.default_rng(2).chisquare(freedom, (DRAWS, 1)))
         by_seeds = random.standard_normal(self._spreads.shape) * self._spreads / np.sqrt(self._seeds)
         # What endless seeds would give on these problems, and on endless problems.
         self._on_these_problems = scale.forward(self._errors) + by_seeds
