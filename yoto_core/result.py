@@ -135,6 +135,32 @@ class TextFigures:
 
 
 @frozen
+class TradeOff:
+    """Of a candidate on a pretrained model and a corpus, against the model's own tokenizer."""
+
+    # As a share of the own tokenizer's tokens on the validation text.
+    tokens_saved: float
+    # FLOPs for a byte of that text, as a multiple of the own tokenizer's.
+    generation_cost: float
+    added_parameters: int
+    # How much worse it is on the keep text than the untouched model, as a share. None if that was not measured.
+    lost: float | None
+
+
+@frozen
+class Adaptation:
+    """What the candidates on a pretrained model and a corpus are held against."""
+
+    own_tokenizer: str
+    # Bits per byte before any training: on the validation text, and on the keep text if there is one.
+    untouched_score: float | None
+    untouched_kept: float | None
+    keep_weight: float
+    # The candidates that replace the model's vocabulary.
+    swaps: list[str]
+
+
+@frozen
 class Forecast:
     """What a candidate that no model alone has finished would score, from its curves, its traits and the screen."""
 
@@ -174,6 +200,9 @@ class Measured:
     by_length: dict[str, float] = Factory(dict)
     mistakes: list[Mistake] = Factory(list)
     text: TextFigures | None = None
+    # Bits per byte on the keep text after training; and before it, for the model's own tokenizer.
+    kept: float | None = None
+    untrained_kept: float | None = None
 
 
 @frozen
@@ -188,6 +217,7 @@ class Entry(Measured):
     # The folder that holds its best model, relative to the job's; None if none was kept.
     model_folder: str | None = None
     deployment: Deployment | None = None
+    trade_off: TradeOff | None = None
     # The result's `sample`, in its tokens.
     sample: list[str] = Factory(list)
 
@@ -269,6 +299,8 @@ class Result:
     winner: str | None = None
     # The winner; or, among those tied with it within the margin, the simplest to deploy.
     recommended: str | None = None
+    # Of a pretrained model on a corpus. There the recommendation goes by `weighed`.
+    adaptation: Adaptation | None = None
     saturation: Saturation | None = None
     tied_with: list[str] = Factory(list)
     # The gap that is too small to matter. With a tie, `outlook` is None if no rival is likely to be that far ahead.
@@ -345,6 +377,18 @@ class Result:
             return None
         return entry.alone or (None if self.has_quick_screen else entry)
 
+    def weighed(self, entry: Entry) -> float | None:
+        """Its score, raised by what it loses on the keep text. None for one that may not be recommended."""
+        estimate, adaptation = self.estimate(entry), self.adaptation
+        deciding = "alone" if any(each.alone for each in self.ranking) else "screen"
+        if adaptation is None or estimate.score is None or estimate.evidence != deciding:
+            return None
+        if adaptation.untouched_kept is None:
+            return None if entry.name in adaptation.swaps else estimate.score
+        if entry.trade_off is None or entry.trade_off.lost is None:
+            return None
+        return estimate.score * (1 + adaptation.keep_weight * max(0.0, entry.trade_off.lost))
+
     def to_records(self, by: Literal["metric", "group"] = "metric") -> list[dict[str, Any]]:
         """The rows of `to_frame`, as dicts."""
         from yoto_core.tabular import records
@@ -367,5 +411,7 @@ class Result:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Result":
-        """Where none was stored, the recommendation is the winner."""
+        """Where none was stored, the recommendation is the winner, unless that may not be recommended."""
+        if data.get("adaptation"):
+            return cattrs.structure(data, cls)
         return cattrs.structure(data | {"recommended": data.get("recommended") or data.get("winner")}, cls)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from yoto_core.trade_off_wording import trade_off_lines, why_not_the_winner
+
 if TYPE_CHECKING:
     from yoto_core.result import Entry, Result
 
@@ -88,7 +90,7 @@ def headline(result: Result) -> str:
 
 
 def what_to_use(result: Result) -> str:
-    if result.winner is None:
+    if result.winner is None or (result.adaptation and result.recommended is None):
         return "Use none yet"
     name = result.recommended or result.winner
     return f"Use {name}" if is_settled(result) else f"Use {name}, for now"
@@ -105,13 +107,19 @@ def certainty(result: Result) -> str:
     if _is_draw(result):
         return f"Settled: {len(result.tied_with) + 1} tie, and no rival is likely to be {result.margin:.3g} ahead."
     odds = f"chance of being the best of the {_field(result)} is {chance(winner.chance_best)}"
-    return f"A clear lead: its {odds}." if result.verdict == "lead" else f"Not settled: the winner's {odds}."
+    if result.verdict != "lead":
+        return f"Not settled: the winner's {odds}."
+    if result.adaptation and result.recommended != result.winner:
+        return f"On the corpus alone, {result.winner} has a clear lead: its {odds}."
+    return f"A clear lead: its {odds}."
 
 
 def why_recommended(result: Result) -> str | None:
     """None unless it is another than the winner."""
     if result.winner is None or result.recommended in (None, result.winner):
         return None
+    if result.adaptation:
+        return why_not_the_winner(result, result.adaptation)
     own, winners = result[str(result.recommended)].deployment, result[result.winner].deployment
     assert own and winners
     if winners.export == "yoto" != own.export:
@@ -217,6 +225,8 @@ def explanations(result: Result) -> list[str]:
         guess = "" if result.trivial_score is None else f", as a guess scores {number(result.trivial_score)}"
         return [f"This order is noise{guess}. Train for more steps, or on more data."]
     lines = [*_basis(result), why_recommended(result), _of_verified_winner(result), _saturated(result)]
+    if result.adaptation:
+        lines += trade_off_lines(result, result.adaptation)
     lines += [_against_the_baseline(result), _needs_yoto(result)]
     if cause := why_wide(result[result.winner], result):
         lines.append(f"The winner's interval is wide because {cause}.")

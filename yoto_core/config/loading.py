@@ -24,7 +24,7 @@ from yoto_core.plugins.settings import build, fields_of
 
 _PRESETS = files("yoto_core.config") / "presets"
 _PRESET_ONLY = ("notice", "task_for_data", "exporter", "for_task")
-_DATA_FILES = ("data", "val_data", "test_data")
+_DATA_FILES = ("data", "val_data", "test_data", "keep")
 _OPEN_AFTERWARDS = ("backbone", "seed", "seeds", "device", "threads", "executor", "target", "target_context")
 _FOLLOW_THE_MODEL = (*SECTIONS, "finals", "baseline", "threads")
 _TOP_LEVEL = [name for name in fields_of(Config) if name not in (*SECTIONS, "plugins", "overrides")]
