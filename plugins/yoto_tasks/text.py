@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from attrs import define, evolve
@@ -23,10 +24,11 @@ from yoto_core import (
     find_files,
     setting,
 )
-from yoto_core.reading import RECORD_FORMATS, listed
+from yoto_core.reading import RECORD_FORMATS, corpus_readers, listed
 from yoto_tasks.corpus import storage
 from yoto_tasks.corpus.cutting import cut_between_words
 from yoto_tasks.corpus.documents import DocumentReader
+from yoto_tasks.corpus.formats import Formats
 from yoto_tasks.corpus.sampling import Reservoir
 from yoto_tasks.corpus.separating import apart_from, separate
 from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, Indices, hold_out, split, unit_blocks, units
@@ -40,11 +42,12 @@ CACHED_FROM_BYTES = 64_000_000
 _INSPECTED_BYTES = 100_000_000
 # However rare a group is, the sample has this share of it, so that it can be scored.
 _SMALLEST_SHARE = 0.01
+_OWN_FORMATS = ["auto", "text", "lines", *RECORD_FORMATS]
 
 
 @define
 class Text(FileTask):
-    format: str = setting("auto", "how to read the files", choices=["auto", "text", "lines", *RECORD_FORMATS])
+    format: str = setting("auto", "how to read the files: a built-in format, or a reader plugin")
     field: str = setting("text", "the field that holds the text")
     span: int = setting(1024, "most bytes in a row", at_least=16, at_most=16_384)
     validation_size: int = setting(500, "most validation spans", at_least=FEWEST_SPANS)
@@ -56,12 +59,25 @@ class Text(FileTask):
         40, "the shortest passage that is kept out of other sets, in bytes; 0 for none", at_least=0, at_most=1_000
     )
 
+    def defaults(self) -> Mapping[str, Any]:
+        """Those of the plugin that reads the training data, if one does."""
+        # Missing data is reported when it is loaded.
+        with suppress(InputError):
+            formats = self._formats()
+            if formats and formats.readers:
+                trained = (source for source in self.sources() if source.split == "train")
+                mains = [formats.main_file(source.files(self.format)[0].values()) for source in trained]
+                if all(mains) and (file := mains[0]):
+                    return formats.readers[formats.of(file)].defaults(file)
+        return {}
+
     def load(self, seed: int) -> Dataset:
         # A file's name can set its format and its group.
         sources = [
             (each.split, each.group, list(find_files(each.path)), content_hash(each.path)) for each in self.sources()
         ]
         settings = [self.format, self.rows_key, self.group, self.shares(), type(self).__name__, self.field, self.span]
+        settings.append(list(corpus_readers()))
         sizes = [self.sample_rows, self.validation_size, self.test_size]
         key = hashlib.sha256(json.dumps([sources, settings, sizes, seed]).encode()).hexdigest()
         return self._dataset(storage.remembered(key) or self._sample(self._stream(seed), key), seed)
@@ -90,6 +106,13 @@ class Text(FileTask):
         assert isinstance(train, Spans)
         return apart_from(train, held_out, self.overlap) if self.overlap else super().apart_from(train, held_out)
 
+    def _formats(self) -> Formats | None:
+        readers = corpus_readers(self.format)
+        if not readers and self.format not in _OWN_FORMATS:
+            known = ", ".join([*_OWN_FORMATS, *corpus_readers()])
+            raise InputError(f"text.format must be one of {known}, not {self.format!r}")
+        return Formats(readers, "" if self.field == "text" else self.field)
+
     def _stream(self, seed: int) -> Stream:
         shares = self.shares()
 
@@ -105,7 +128,7 @@ class Text(FileTask):
                 return max(_SMALLEST_SHARE * self.sample_rows, 10 * max(self.validation_size, self.test_size))
             return max(enough_to_score, shares.get(group, _SMALLEST_SHARE) * self.sample_rows)
 
-        reader = DocumentReader(self.field, self.group, self.rows_key)
+        reader = DocumentReader(self.field, self.group, self.rows_key, self._formats())
         sampler = Reservoir(seed, self.span, 0 if shares else self.sample_rows)
         return Stream(reader, sampler, self.format, floor)
 
@@ -182,6 +205,8 @@ class Text(FileTask):
             documents=documents,
             scoring={},
         )
+        if len(census.readers) == 1 and (reader := corpus_readers().get(census.readers[0])):
+            dataset = evolve(dataset, objective=reader.objective)
         if len(names) > 1 or weights:
             usable = [group in groups[train] and group in groups[validation] for group in range(len(names))]
             passed = weights_for(names, weights, usable)
@@ -223,6 +248,8 @@ def _bytes(size: int) -> str:
 
 def _what_was_read(census: Census) -> list[str]:
     line = f"Read {counted(census.documents, 'document')} ({_bytes(census.size)}) from {counted(census.files, 'file')}."
+    if readers := list(filter(None, census.readers)):
+        line += f" The format is {listed(readers)}."
     if census.fields:
         line += f" The text is the field {listed(census.fields)}."
     return [line]

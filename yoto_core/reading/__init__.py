@@ -1,8 +1,9 @@
 """From files as people save them to records. Plugins may use the names below.
 
-`read_table` is all that most need. The rest are its parts, for a reader that decides more for itself.
+`read_table` gives any table's rows, and a `CorpusReader` adds a format of corpora. The rest are their parts.
 """
 
+from yoto_core.reading.corpus_reader import CorpusReader, Record, corpus_readers
 from yoto_core.reading.delimited import MOST_TITLE_LINES, Columns, cells_of, find_header, table_rows, widest_fields
 from yoto_core.reading.files import (
     DATA_SUFFIXES,
@@ -39,17 +40,20 @@ __all__ = [
     "RECORD_FORMATS",
     "Broken",
     "Columns",
+    "CorpusReader",
     "DataFile",
     "Keys",
     "Line",
     "MissingFields",
     "Numeral",
+    "Record",
     "Records",
     "Table",
     "UnreadableFile",
     "bare_name",
     "cells_of",
     "columnar_rows",
+    "corpus_readers",
     "field_names",
     "find_header",
     "json_lines",

@@ -16,7 +16,7 @@ from yoto_core.plugins.factory import create, table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
 from yoto_core.result import Entry, Flops, Result
-from yoto_core.testing import backbones, executors, searching, steering, tokenizers
+from yoto_core.testing import backbones, executors, readers, searching, steering, tokenizers
 from yoto_core.testing.tokenizers import Check
 
 
@@ -98,6 +98,7 @@ _CHECKS: dict[Kind, Callable[[Any], Iterator[Check]]] = {
     "searcher": searching.searcher_checks,
     "executor": executors.checks,
     "task": _task_checks,
+    "reader": readers.checks,
     "objective": _objective_checks,
     "observer": _observer_checks,
     "backbone": backbones.checks,

@@ -12,6 +12,7 @@ from yoto_core.reading import (
     Broken,
     DataFile,
     Numeral,
+    Record,
     Records,
     UnreadableFile,
     field_names,
@@ -23,6 +24,7 @@ from yoto_core.reading import (
     value_at,
     widest_fields,
 )
+from yoto_tasks.corpus.formats import Formats, holds_sequences
 from yoto_tasks.groups import group_name
 
 _USUAL_FIELDS = ["text", "content", "contents", "raw_content", "document", "code"]
@@ -35,11 +37,17 @@ class NoDocuments(InputError):
     """A file of records has no text where it is looked for."""
 
 
+class NeedsPlugin(NoDocuments):
+    """A file is in a format that only a plugin reads."""
+
+
 class Document(NamedTuple):
     # None for a record that is broken, or has no text field.
     text: Iterable[str] | None
     number: int = 0
     group: str | None = None
+    # Why a plugin found no document in the record.
+    problem: str = ""
 
 
 @define
@@ -47,12 +55,22 @@ class DocumentReader:
     field: str
     group: str
     rows_key: str
+    # None reads every file as if there were no plugins, and no formats that need one.
+    formats: Formats | None = None
     used: dict[str, None] = Factory(dict)
     unused: dict[str, None] = Factory(dict)
     _guesses: bool = True
 
     def read(self, file: DataFile, named: bool) -> Iterator[Document]:
         """In a folder, a table or a JSON file with no text field is a document like any source file."""
+        if self.formats and (name := self.formats.of(file)):
+            return self._by_plugin(self.formats.readers[name].records(file, self.formats.field))
+        if self.formats and file.format == "auto" and holds_sequences(file):
+            raise NeedsPlugin(
+                f"{file.path} holds FASTA, FASTQ or SMILES, whose headers and names are no part of the sequences. To "
+                "read it, in yoto's folder: pip install ./plugins/yoto-sequences. To take it as plain text: "
+                "--set text.format=text"
+            )
         holds_rows = file.kind in ("parquet", "arrow") or file.suffix in JSON_LINES_SUFFIXES or file.format != "auto"
         self._guesses = holds_rows or self._looks_like_documents(file, named)
         try:
@@ -71,6 +89,13 @@ class DocumentReader:
                 raise
             return _whole(file)
         return self._documents(chain(first, found), field)
+
+    def _by_plugin(self, found: Iterator[Record]) -> Iterator[Document]:
+        for number, text, fields, problem in found:
+            self.unused |= {name: None for name in fields if name.strip().lower() != self.group.lower()}
+            keys = keys_of(fields, self.group) if self.group else None
+            chunks = (text[at : at + _CHARACTERS_AT_ONCE] for at in range(0, len(text), _CHARACTERS_AT_ONCE))
+            yield Document(chunks, number, group_name(value_at(fields, keys)) if keys else None, problem)
 
     def _looks_like_documents(self, file: DataFile, named: bool) -> bool:
         """A source tree's lists of strings, and its fields called `code`, are no documents."""

@@ -41,6 +41,8 @@ class Census:
     groups: list[str] = Factory(list)
     rows: list[int] = Factory(list)
     fields: list[str] = Factory(list)
+    # The plugins that read its files. An empty name stands for none.
+    readers: list[str] = Factory(list)
     notes: list[str] = Factory(list)
 
 

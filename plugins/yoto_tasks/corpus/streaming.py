@@ -9,7 +9,7 @@ from attrs import Factory, define
 from yoto_core import InputError, InspectedExample
 from yoto_core.reading import DataFile, UnreadableFile, listed
 from yoto_tasks.corpus.cutting import pieces
-from yoto_tasks.corpus.documents import Document, DocumentReader, NoDocuments
+from yoto_tasks.corpus.documents import Document, DocumentReader, NeedsPlugin, NoDocuments
 from yoto_tasks.corpus.sampling import Reservoir
 from yoto_tasks.corpus.storage import Census
 from yoto_tasks.groups import UNNAMED, refuse_many_groups
@@ -21,8 +21,11 @@ _SKIPPED = {
     "binary": ("file", " (not UTF-8 text)"),
     "textless": ("file", " (records with no text field)"),
     "unreadable": ("file", " (unreadable, in whole or from some point on)"),
+    "sequences": ("file", " (FASTA, FASTQ or SMILES, which need the yoto-sequences package)"),
+    "beside": ("file", " (not in the format of most of the data)"),
     "about": ("file", " (a description of the data)"),
 }
+_ERRORS = {NoDocuments: "textless", NeedsPlugin: "sequences", UnreadableFile: "unreadable"}
 
 
 @define
@@ -53,19 +56,31 @@ class Stream:
         before, first_error = self.census.documents, None
         self._stop_at = self.census.size + self.most_bytes
         self.shown.append({})
-        for name, file in files.items():
+        for name, file in self._without_companions(files).items():
             try:
                 self._read_file(source, name, file)
             except (NoDocuments, UnreadableFile) as error:
                 if source.is_one_file:
                     raise
-                self._skip("textless" if isinstance(error, NoDocuments) else "unreadable", name)
+                self._skip(_ERRORS[type(error)], name)
                 first_error = first_error or error
             if self.census.size > self._stop_at:
                 self.cut_short = True
                 break
         if self.census.documents == before:
-            raise first_error or InputError(f"{source.path} holds no text")
+            raise first_error or InputError(" ".join([f"{source.path} holds no text.", *self._about_skipped()]))
+
+    def _format_of(self, file: DataFile) -> str:
+        return self.reader.formats.of(file) if self.reader.formats else ""
+
+    def _without_companions(self, files: dict[str, DataFile]) -> dict[str, DataFile]:
+        """An index or a README beside genomes is no sequence."""
+        if not (self.reader.formats and self.reader.formats.main_file(files.values())):
+            return files
+        kept = {name: file for name, file in files.items() if self._format_of(file)}
+        for name in sorted(files.keys() - kept.keys()):
+            self._skip("beside", name)
+        return kept
 
     def _read_file(self, source: Source, name: str, file: DataFile) -> None:
         by_place = group_by_place(self.reader.group, name)
@@ -73,7 +88,7 @@ class Stream:
         for document in self.reader.read(file, source.is_one_file):
             self._found_group |= bool(document.group or by_place)
             group = document.group or by_place or (UNNAMED if self.reader.group else source.group)
-            if problem := self._add(document, source.split, group):
+            if problem := document.problem or self._add(document, source.split, group):
                 if problem == "binary" and source.is_one_file:
                     raise InputError(f"{file.path} is not UTF-8 text. Save it as UTF-8")
                 self._skip(problem, f"{name}, {file.unit} {document.number}" if document.number else name)
@@ -81,6 +96,7 @@ class Stream:
                 break
         if self.census.documents > before:
             self.census.files += 1
+            self.census.readers = sorted({*self.census.readers, self._format_of(file)})
 
     def _add(self, document: Document, split: str, group: str) -> str | None:
         """Gives the reason if the document is skipped."""
@@ -141,13 +157,15 @@ class Stream:
         if sampler.repeats:
             among = " from the sample" if sampler.sampled else ""
             census.notes.append(f"Dropped {counted(sampler.repeats, 'repeated document')}{among}.")
-        for kind, count in self._skipped.items():
-            noun, why = _SKIPPED[kind]
-            where = self._first_skipped[kind]
-            census.notes.append(f"Skipped {counted(count, noun)}{why}{', such as' if count > 1 else ':'} {where}.")
+        census.notes += self._about_skipped()
         if unused := list(self.reader.unused):
             census.notes.append(f"{counted(len(unused), 'field')} not used: {listed(unused)}.")
         return census
+
+    def _about_skipped(self) -> Iterator[str]:
+        for kind, count in self._skipped.items():
+            noun, why = _SKIPPED.get(kind, ("record", f" ({kind})"))
+            yield f"Skipped {counted(count, noun)}{why}{', such as' if count > 1 else ':'} {self._first_skipped[kind]}."
 
 
 def _recorded(text: Iterable[str], chunks: list[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from attrs import asdict
 
 from yoto_core import Task
-from yoto_tasks.migration.corpus import Text1
+from yoto_tasks.migration.corpus import Text1, Text2
 from yoto_tasks.migration.problems import UserFiles1, UserFiles2
 from yoto_tasks.sources import FileTask
 from yoto_tasks.text import Text
@@ -22,7 +22,7 @@ def migrated(task: FileTask, format: int, retired: Mapping[str, Any]) -> Task:
     if isinstance(task, Text):
         # Neither revision looked for overlaps.
         settings["overlap"] = 0
-        return Text1(**settings) if first else Text(**settings)
+        return Text1(**settings) if first else Text2(**settings)
     if first:
         settings["final_answer"] = "whole"
         return UserFiles1(**settings)

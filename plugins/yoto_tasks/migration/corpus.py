@@ -1,4 +1,4 @@
-"""How revision 1 read, cut and split a corpus."""
+"""How revisions 1 and 2 read, cut and split a corpus."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,13 @@ class _Stream1(Stream):
 
 
 @define
-class Text1(Text):
+class Text2(Text):
+    def _formats(self) -> None:
+        """No plugin read a file."""
+
+
+@define
+class Text1(Text2):
     def _stream(self, seed: int) -> Stream:
         """It kept the whole corpus."""
         reader = _DocumentReader1(self.field, self.group, self.rows_key)
