@@ -1,0 +1,10 @@
+import pytest
+
+from yoto_core.testing import check_plugin
+
+NAMES = ["fasta", "fastq", "molecules", "chars", "kmer:3", "smiles", "selfies", "chars+bpe:16", "kmer:2+unigram:256"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_keeps_the_contract(name):
+    check_plugin(name)

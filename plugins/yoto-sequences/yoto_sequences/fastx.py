@@ -1,0 +1,108 @@
+"""FASTA and FASTQ. A document is a record's sequence, in capitals and on one line."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from yoto_core import InputError
+from yoto_core.reading import NOT_TEXT, NOT_UTF8, CorpusReader, DataFile, Record
+from yoto_sequences.alphabets import nucleotides
+
+# Beside letters there are stops and gaps.
+_NO_RESIDUE = re.compile(r"[^A-Za-z*.\-]")
+_FASTA_START = re.compile(r"\s*(;.*\n\s*)*>\S.*\n\s*([A-Z*-]{10,}|[acgtunACGTUN]{4,})\s*$", re.M)
+_FASTQ_START = re.compile(r"\s*@\S.*\n\s*([A-Za-z.]+\s*\n\s*\+|[ACGTUNacgtun]{10,}\s*$)", re.M)
+_FOR_NUCLEOTIDES = ["chars", "kmer:2", "kmer:3", "kmer:4", "kmer:6"]
+_FOR_NUCLEOTIDES += ["chars+bpe:16", "chars+bpe:256", "chars+unigram:64"]
+_FOR_PROTEINS = ["chars", "kmer:2", "chars+bpe:64", "chars+bpe:256", "chars+bpe:1024", "chars+unigram:256"]
+# Natural sequences are nearly random: a good model saves a few hundredths of the bits that letter counts leave.
+_MIN_PROGRESS = 0.002
+
+
+class _Sequences(CorpusReader):
+    def defaults(self, file: DataFile) -> Mapping[str, Any]:
+        is_protein = not nucleotides(Counter("".join(self._first_lines(file)).upper()))
+        return {"tokenizers": _FOR_PROTEINS if is_protein else _FOR_NUCLEOTIDES, "eval.min_progress": _MIN_PROGRESS}
+
+    def _first_lines(self, file: DataFile) -> list[str]:
+        """Those of sequence."""
+        return [line.text.strip() for line in file.top if not line.text.lstrip().startswith((">", ";"))]
+
+
+class Fasta(_Sequences):
+    example = "two.fa", ">first a gene\nACGTTGCA\nacgt\n\n>second\nGGNNCC\n"
+
+    def recognizes(self, file: DataFile, field: str) -> bool:
+        if file.suffix in (".fasta", ".fna", ".faa", ".ffn") or _FASTA_START.match(file.start):
+            return True
+        # This suffix also marks Persian text.
+        return file.suffix in (".fa", ".fas") and any(line.text.lstrip().startswith(">") for line in file.top)
+
+    def records(self, file: DataFile, field: str) -> Iterator[Record]:
+        from Bio.SeqIO.FastaIO import SimpleFastaParser
+
+        # The lines of the headers that the parser has passed, and not yet given the record of.
+        headers: list[int] = []
+        for title, sequence in SimpleFastaParser(_checked_lines(file, headers)):  # type: ignore[no-untyped-call]
+            yield Record(headers.pop(0), sequence.upper(), _fields(title))
+
+
+class Fastq(_Sequences):
+    example = "two.fq", "@first\nACGTTGCA\n+\n@IIIIIII\n@second\nggnncc\n+\nIII#II\n"
+
+    def recognizes(self, file: DataFile, field: str) -> bool:
+        return file.suffix in (".fastq", ".fq") or bool(_FASTQ_START.match(file.start))
+
+    def records(self, file: DataFile, field: str) -> Iterator[Record]:
+        from Bio.SeqIO.QualityIO import FastqGeneralIterator
+
+        file.unit, number = "record", 0
+        with file.text() as text:
+            # The parser takes blank lines anywhere but before the first record.
+            for _ in range(file.top[0].number - 1 if file.top else 0):
+                text.readline()
+            try:
+                for number, (title, sequence, _) in enumerate(FastqGeneralIterator(text), 1):
+                    _check_residues(file, number, sequence)
+                    yield Record(number, sequence.upper(), _fields(title))
+            except ValueError as error:
+                raise file.error(number + 1, f"this is not FASTQ: {error}") from None
+
+    def _first_lines(self, file: DataFile) -> list[str]:
+        lines = [line.text.strip() for line in file.top]
+        return [line for line, following in zip(lines, lines[1:]) if following[:1] == "+" and line.isalpha()]
+
+
+def _checked_lines(file: DataFile, headers: list[int]) -> Iterator[str]:
+    """The parser would pass over anything before the first header, and take anything after it for sequence."""
+    has_started = False
+    # Not by `file.lines`, since a whole chromosome may stand on one line.
+    with file.text() as text:
+        for number, line in enumerate(map(str.strip, text), 1):
+            if not line or line.startswith(";"):
+                continue
+            if line.startswith(">"):
+                has_started = True
+                headers.append(number)
+                yield line
+            elif has_started:
+                residues = "".join(line.split())
+                _check_residues(file, number, residues)
+                yield residues
+            else:
+                raise _error(file, number, line, "a FASTA file starts with a header, such as >name")
+
+
+def _check_residues(file: DataFile, number: int, sequence: str) -> None:
+    if stray := _NO_RESIDUE.search(sequence):
+        hint = ". A header needs a line of its own" if stray[0] == ">" else ""
+        raise _error(file, number, stray[0], f"{stray[0]!r} is no base or amino acid{hint}")
+
+
+def _error(file: DataFile, number: int, text: str, problem: str) -> InputError:
+    return file.error(number, NOT_UTF8 if NOT_TEXT.search(text) else problem)
+
+
+def _fields(title: str) -> dict[str, str]:
+    return {"id": next(iter(title.split()), "")}

@@ -1,0 +1,13 @@
+"""Bits per byte of whole molecules."""
+
+from yoto_core import Corpus
+
+
+class Molecules(Corpus):
+    """A model must also say where a molecule ends, or a spelling that leaves that open longest would pay least."""
+
+    ends = True
+    unit = "molecules"
+
+    def most_tokens(self, longest_answer: int) -> int:
+        return max(super().most_tokens(longest_answer), longest_answer)
