@@ -37,6 +37,12 @@ def _measured(entry: Entry, result: Result) -> tuple[dict[str, float], dict[str,
     return own.metrics, own.test_metrics or {}
 
 
+def _trade_off(entry: Entry, result: Result) -> Record:
+    if entry.trade_off is None:
+        return {}
+    return asdict(entry.trade_off) | {"weighed": None if entry.kept is None else result.weighed(entry)}
+
+
 def _metrics(entry: Entry, result: Result) -> Record:
     estimate, (metrics, tested) = result.estimate(entry), _measured(entry, result)
     return {
@@ -46,6 +52,8 @@ def _metrics(entry: Entry, result: Result) -> Record:
         "chance_best": estimate.chance_best,
         **{name: metrics.get(name) for name in result.directions if name != result.metric},
         f"test_{result.metric}": tested.get(result.metric),
+        "kept": entry.kept,
+        **_trade_off(entry, result),
         "trained": entry.forecast.trained if entry.forecast else None,
         "cut_at": entry.pruned_at if estimate.evidence == "screen" else None,
     }

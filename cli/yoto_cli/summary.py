@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from yoto_cli import design, tables, terminal, text_tables, trends, words
+from yoto_cli import design, tables, terminal, text_tables, trade_offs, trends, words
 from yoto_cli.answer import answer_for
 from yoto_cli.fitting import Screen
 from yoto_cli.glossary import Glossary
@@ -27,8 +27,11 @@ def show_result(result: Result, path: Path) -> None:
     screen.say(answer.certainty, always=True)
     screen.command(f"Next: {answer.command}")
     screen.table(tables.ranking(result, leaders), tables.ranking_legend(result), always=True)
+    screen.table(trade_offs.table(result, leaders), trade_offs.caption(result), always=True)
     screen.say("")
-    screen.say_all([f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)])
+    for line in [f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)]:
+        # With two tables above them, these could find no room.
+        screen.say(line, always=result.adaptation is not None)
     if result.winner:
         screen.say(design.sentence(result, effects))
     screen.say_all([*_failures(result), *once_each(result.notes)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from yoto_cli import words
+from yoto_cli import trade_offs, words
 from yoto_cli.counts import count
 from yoto_cli.tables import Table, table_of
 from yoto_core.result import Entry, Result, TextFigures
@@ -96,6 +96,7 @@ def sections(result: Result) -> list[tuple[str, str, Table | None]]:
     """For the report: each table with its title and caption."""
     words_caption = "A word is what stands between spaces, or one Chinese or Japanese character."
     return [
+        ("The trade-off", trade_offs.caption(result), trade_offs.table(result, result.ranking)),
         ("Compression", overview_caption(result), overview(result.ranking)),
         ("", "More bytes a token is cheaper.", by_group(result, "bytes_per_token")),
         ("", words_caption, by_group(result, "tokens_per_word")),

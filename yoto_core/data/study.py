@@ -8,12 +8,14 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
+from yoto_core.config.backbones import own_tokenizer
 from yoto_core.config.schema import Config, ModelSettings
 from yoto_core.data.common_text import with_common_text
 from yoto_core.data.dataset import load_dataset, ranking_metric, training_texts
 from yoto_core.data.duplicates import duplicates
 from yoto_core.data.framings import framings_of
 from yoto_core.data.held_out import HeldOut
+from yoto_core.data.keep_text import as_written_by, with_keep_text_apart
 from yoto_core.data.objectives.base import Objective
 from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.data.vocabulary import Vocabulary
@@ -22,7 +24,7 @@ from yoto_core.interfaces.framing import Framing
 from yoto_core.interfaces.metric import Metric
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.state import State
-from yoto_core.interfaces.task import Dataset
+from yoto_core.interfaces.task import Dataset, Example
 from yoto_core.interfaces.tokenizer import Tokenizer, prepare, revive
 from yoto_core.plugins.factory import create
 from yoto_core.result import Trial
@@ -49,6 +51,12 @@ class Study:
     @cached_property
     def validation(self) -> HeldOut:
         return HeldOut.of(self.dataset, "validation")
+
+    @cached_property
+    def keep_text(self) -> list[Example]:
+        """Empty unless the job has the model's own tokenizer, against which alone its scores say anything."""
+        own = own_tokenizer(self.config.to_dict()) if self.dataset.keep else ""
+        return as_written_by(own, self.tokenizers[own], self.dataset) if own in self.tokenizers else []
 
     @cached_property
     def trivial_scores(self) -> Scores:
@@ -95,7 +103,7 @@ def new_study(config: Config) -> Study:
 
     Candidates that are the same tokenizer become one, and a corpus is made such that all give it back.
     """
-    dataset = load_dataset(config)
+    dataset = with_keep_text_apart(config, load_dataset(config))
     objective = objective_named(dataset.objective)
     if config.target and not objective.has_target_costs:
         raise InputError("target gives costs for --task text. For numbers, it sets the forecast of yoto verify")

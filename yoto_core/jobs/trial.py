@@ -25,6 +25,7 @@ from yoto_core.store.outcome import save_outcome, save_stop
 from yoto_core.store.predictions import save_predictions
 from yoto_core.training.checkpointing import Checkpointer
 from yoto_core.training.distributed import DistributedContext
+from yoto_core.training.forgetting import bits_on_keep_text
 from yoto_core.training.loop import Trainer
 
 _LARGE_FIELD = 50
@@ -73,7 +74,7 @@ def run_trial(
     try:
         with own_torch_state(config.threads, device):
             trainer = Trainer(as_scored_in(trial, study), trial, device, context, record)
-            trainer.run(Checkpointer(folder, log, config.checkpoint.minutes, context, emit, stop))
+            _train_and_score(trainer, Checkpointer(folder, log, config.checkpoint.minutes, context, emit, stop))
         if trial.stop_at:
             context.on_main(lambda: save_stop(folder))
             return
@@ -97,6 +98,23 @@ def run_trial(
             "--micro-batch), or start again with a lower eval.batch_size or model.size"
         ) from error
     context.on_main(Checkpoints(folder).clear)
+
+
+def _train_and_score(trainer: Trainer, checkpointer: Checkpointer) -> None:
+    """A model that ends and decides is also scored on the keep text. A new trainer has the untouched weights."""
+    trial, config, state = trainer.trial, trainer.study.config, trainer.state
+    if trial.stop_at or (config.finals and not trial.alone):
+        trainer.run(checkpointer)
+        return
+    own = [each for each in state.active if each.name == config.baseline]
+    untouched = {each.index: bits_on_keep_text(trainer, each) for each in own}
+    trainer.run(checkpointer)
+    for index, (bits, flops) in untouched.items():
+        state.candidates[index].untrained_kept = bits
+        state.flops += flops
+    for each in state.active:
+        state.candidates[each.index].kept, flops = bits_on_keep_text(trainer, each)
+        state.flops += flops
 
 
 def _save(study: Study, trainer: Trainer, folder: Path) -> None:

@@ -15,6 +15,7 @@ from yoto_core.interfaces.tokenizer import Tokenizer, prepare
 from yoto_core.outcome import TrialOutcome
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.result import Deployment, Entry, ExportForm, Result, Saturation
+from yoto_core.selection.adaptation import recommended_adaptation, with_trade_offs
 from yoto_core.selection.rules import Rule
 
 # The sample is the longest of the first validation problems that a table's cell has room for.
@@ -31,7 +32,7 @@ def with_advice(result: Result, rule: Rule, outcomes: Sequence[TrialOutcome]) ->
         if entry.score is not None:
             entry = _with_lengths_alone(_described(entry, rule, sample), outcomes)
         ranking.append(entry)
-    result = evolve(result, ranking=ranking)
+    result = with_trade_offs(evolve(result, ranking=ranking), rule, outcomes)
     return evolve(
         result,
         recommended=recommended(result),
@@ -44,6 +45,8 @@ def with_advice(result: Result, rule: Rule, outcomes: Sequence[TrialOutcome]) ->
 
 def recommended(result: Result) -> str | None:
     """The winner; or, of those trained alone that are tied with it within the margin, the simplest to deploy."""
+    if result.adaptation:
+        return recommended_adaptation(result)
     if result.winner is None or result.margin is None or not (best := result[result.winner].alone):
         return result.winner
     burdens = {}

@@ -1,9 +1,9 @@
 """Scoring a candidate on held-out problems, as the task's objective says."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from yoto_core.result import NATS
 from yoto_core.statistics import Scores
 from yoto_core.training.distributed import DistributedContext
 from yoto_core.training.responses import HeldOutResponses, OnePassResponses, TrainedResponses
+
+T = TypeVar("T")
 
 # A batch holds at most this many tokens for each of its `eval.batch_size` problems, unless one alone has more.
 _TOKENS_A_PROBLEM = 256
@@ -78,22 +80,12 @@ class Evaluator:
         return rows.take(self.early_problems) if split is Split.EARLY else rows
 
     def evaluate(self, candidate: Candidate, split: Split) -> EvalResult:
-        """Each rank scores its share of the batches, and all get the whole."""
         rows, examples = self.rows(candidate, split), self.sets[split].examples
-        batches = self._batches(candidate, rows)
-        self._model.eval()
 
-        def own() -> list[EvalResult]:
-            return [
-                self._score(candidate, rows.take(which), [examples[each] for each in which.tolist()], split, longest)
-                for which, longest in batches[self._context.shard(len(batches))]
-            ]
+        def score(which: Ints, longest: int) -> EvalResult:
+            return self._score(candidate, rows.take(which), [examples[each] for each in which.tolist()], split, longest)
 
-        try:
-            parts = list(chain.from_iterable(self._context.on_each(own)))
-        finally:
-            self._model.train()
-        unsort = np.argsort(np.concatenate([which for which, _ in batches]))
+        parts, unsort = self._in_batches(candidate, rows, score)
         answers = [answer for part in parts for answer in part.answers]
         raw = [text for part in parts for text in part.raw]
         return EvalResult(
@@ -102,6 +94,28 @@ class Evaluator:
             sum(part.flops for part in parts),
             [raw[each] for each in unsort.tolist()],
         )
+
+    def nats(self, candidate: Candidate, rows: Rows, examples: Sequence[Example]) -> tuple[Scores, int]:
+        """The negative log probability of each row's answer, and the FLOPs that this took."""
+
+        def score(which: Ints, longest: int) -> tuple[Scores, int]:
+            own = [examples[each] for each in which.tolist()]
+            responses = HeldOutResponses(self._model, self._counter, candidate, rows.take(which), own, longest)
+            return responses.nats(), responses.flops
+
+        parts, unsort = self._in_batches(candidate, rows, score)
+        return np.concatenate([nats for nats, _ in parts])[unsort], sum(flops for _, flops in parts)
+
+    def _in_batches(self, candidate: Candidate, rows: Rows, score: Callable[[Ints, int], T]) -> tuple[list[T], Ints]:
+        """Each rank scores its share of the batches, and all get the whole, and the order that unsorts it."""
+        batches = self._batches(candidate, rows)
+        own = batches[self._context.shard(len(batches))]
+        self._model.eval()
+        try:
+            parts = self._context.on_each(lambda: [score(which, longest) for which, longest in own])
+        finally:
+            self._model.train()
+        return list(chain.from_iterable(parts)), np.argsort(np.concatenate([which for which, _ in batches]))
 
     def _batches(self, candidate: Candidate, rows: Rows) -> list[tuple[Ints, int]]:
         """Rows of like lengths, each with the longest answer among all but the outliers, or among those."""

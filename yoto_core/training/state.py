@@ -43,6 +43,8 @@ class CandidateState:
     reason: str | None = None
     untrained_score: float | None = None
     test_metrics: dict[str, float] | None = None
+    kept: float | None = None
+    untrained_kept: float | None = None
 
 
 class TrialState:

@@ -1,0 +1,209 @@
+"""A pretrained model on a corpus: the keep text, the trade-off and the recommendation."""
+
+import json
+import math
+import shutil
+from random import Random
+
+import pytest
+import torch
+import transformers
+from attrs import evolve
+
+import yoto_core
+from helpers import at_step, cli, contents
+from tiny_models import save_model
+from yoto_core import Dataset, Entry, Example, Groups, InputError, Interrupted, Result
+from yoto_core.data.keeping_out import kept_out
+from yoto_core.result import Adaptation, Alone, Flops, TradeOff
+from yoto_core.selection.recommendation import recommended
+from yoto_core.store.examples import read_examples
+from yoto_core.wording import explanations, what_to_use
+
+
+def sentences(letters, count, seed):
+    random = Random(seed)
+    words = ["".join(random.choices(letters, k=random.randint(3, 6))) for _ in range(40)]
+    return [" ".join(random.choices(words, k=8)) + "." for _ in range(count)]
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    """The corpus holds ten of the keep text's lines."""
+    folder, keep = tmp_path_factory.mktemp("keep"), sentences("stuvwxyz", 12, 1)
+    corpus = sentences("abcdefgh", 500, 0) + keep[:10]
+    Random(0).shuffle(corpus)
+    (folder / "corpus.txt").write_text("\n".join(corpus))
+    (folder / "keep.jsonl").write_text("".join(json.dumps({"text": line}) + "\n" for line in keep))
+    return {
+        "device": "cpu",
+        "task": "text",
+        "model": f"hf:{save_model(folder / 'model', 'gpt2')}",
+        "tokenizers": ["bpe:400"],
+        "data": str(folder / "corpus.txt"),
+        "keep": str(folder / "keep.jsonl"),
+        "text.span": 64,
+        "text.validation_size": 20,
+        "text.test_size": 5,
+        "train.alone_steps": 20,
+        "train.rate": 0.02,
+        "eval.times": 2,
+        "finals": 2,
+        "budget": "4models",
+    }
+
+
+@pytest.fixture(scope="module")
+def run(settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kept") / "run"
+    return folder, yoto_core.run(folder, settings, jobs=1)
+
+
+def test_the_untouched_figure_is_that_of_transformers(settings, run):
+    path = settings["model"].removeprefix("hf:")
+    model = transformers.AutoModelForCausalLM.from_pretrained(path).eval()
+    tokenizer, nats, lines = transformers.AutoTokenizer.from_pretrained(path), 0.0, sentences("stuvwxyz", 12, 1)
+    for line in lines:
+        ids = torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(line)]])
+        nats += model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+    assert run[1].adaptation.untouched_kept == pytest.approx(nats / math.log(2) / len("".join(lines)), rel=1e-4)
+
+
+def test_each_finalist_has_its_trade_off(settings, run):
+    folder, result = run
+    own, swap = result[settings["model"]], result["bpe:400"]
+    assert own.trade_off == TradeOff(0, 1, 0, pytest.approx(own.kept / result.adaptation.untouched_kept - 1))
+    assert own.trade_off.lost > 0
+    assert result.adaptation.swaps == ["bpe:400"]
+    assert swap.trade_off.added_parameters == 16 * (swap.text.vocabulary - own.text.vocabulary)
+    assert 0.5 < swap.trade_off.tokens_saved < 1
+    assert swap.trade_off.generation_cost == pytest.approx(1 - swap.trade_off.tokens_saved, rel=0.2)
+    head = cli("table", folder, "--format", "csv").stdout.splitlines()[0]
+    assert "kept,tokens_saved,generation_cost,added_parameters,lost,weighed" in head
+
+
+def test_the_keep_text_is_not_trained_on(run):
+    trained = "\n".join(each.answer for each in read_examples(run[0] / "train.arrow"))
+    assert trained and not any(line[:20] in trained or line[-20:] in trained for line in sentences("stuvwxyz", 12, 1))
+
+
+def test_a_job_goes_on_once_the_keep_file_has_moved(settings, run, tmp_path):
+    shutil.copy(settings["keep"], "keep.jsonl")
+    with pytest.raises(Interrupted):
+        yoto_core.run("run", settings | {"keep": "keep.jsonl"}, jobs=1, observers=[at_step(10)])
+    shutil.move("keep.jsonl", "moved.jsonl")
+    assert "Say where it is with --keep" in cli("resume", "run", code=2).output
+    shown = cli("resume", "run", "--keep", "moved.jsonl", "--jobs", 1).output
+    assert "tokens saved" in shown
+    assert contents("run") == contents(run[0])
+    verified = yoto_core.verify("run", "verified", {"train.alone_steps": 2}, files={"keep": "moved.jsonl"}, jobs=1)
+    assert verified.adaptation.untouched_kept == run[1].adaptation.untouched_kept
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model": "tiny"}, "needs one: give --model"),
+        ({"baseline": "bpe:400"}, "the baseline must be hf:"),
+        ({"keep": "absent.txt"}, "no such file"),
+    ],
+)
+def test_keep_text_that_cannot_be_measured_is_refused(settings, change, message):
+    with pytest.raises(InputError, match=message):
+        yoto_core.run("run", settings | change)
+
+
+def made_up(keep, weight=1.0, **candidates):
+    """Each is its score, its generation cost and what it loses. The first is the winner."""
+    ranking = [
+        Entry(
+            name,
+            score=score,
+            alone=Alone(score, score, score, [score], 0.5, {}, {}, {}),
+            trade_off=TradeOff(1 - cost, cost, 0, lost if keep else None),
+        )
+        for name, (score, cost, lost) in candidates.items()
+    ]
+    result = Result(
+        metric="bits_per_byte",
+        metric_label="bits per byte",
+        higher_is_better=False,
+        verdict="lead",
+        winner=ranking[0].name,
+        margin=0.02,
+        adaptation=Adaptation("own", 3.0, 1.0 if keep else None, weight, ["swap"]),
+        ranking=ranking,
+        flops=Flops(),
+        total_flops=Flops(),
+        seeds=[0],
+        steps=1,
+        trivial_score=5.0,
+        directions={},
+    )
+    return Result.from_dict(evolve(result, recommended=recommended(result)).to_dict())
+
+
+FIELD = {"swap": (1.8, 0.3, 0.5), "extended": (2.0, 0.5, 0.05), "own": (2.2, 1.0, 0.02)}
+
+
+@pytest.mark.parametrize(
+    ("result", "name", "said"),
+    [
+        (made_up(False, **FIELD), "extended", "Forgetting was not measured"),
+        (made_up(True, **FIELD), "extended", "it has 2.100 against the winner's 2.700"),
+        (made_up(True, 0.1, **FIELD), "swap", "50.0% worse than the untouched model"),
+        (made_up(True, 5, **FIELD), "own", "Not extending is best"),
+        (made_up(True, 50, **FIELD), "own", "no better than the untouched model's 3.000"),
+        (made_up(False, own=(2.0, 1.0, 0), extended=(2.01, 0.5, 0)), "extended", "cheaper to generate with"),
+        (made_up(False, own=(2.0, 1.0, 0), extended=(2.1, 0.5, 0)), "own", "Not extending is best"),
+        (made_up(True, swap=(1.8, 0.3, None), own=(2.0, 1.0, 0)), "own", "cannot write the keep text"),
+        (made_up(False, swap=(1.8, 0.3, 0)), None, "no swap is recommended"),
+    ],
+)
+def test_the_recommendation_weighs_what_is_lost(result, name, said):
+    assert result.recommended == name
+    assert what_to_use(result) == (f"Use {name}" if name else "Use none yet")
+    assert said in " ".join(explanations(result))
+
+
+FILLER = "Nothing here is in any other text, and it is long enough to be most of a span"
+LONG = "A text that is long enough to be looked for in parts, since a span may end in the middle of it"
+
+
+def left_of(spans, texts):
+    dataset = Dataset([Example("", each) for each in [*spans, "other"]], [], [])
+    return [each.answer for each in kept_out(dataset, texts, "it").train][:-1]
+
+
+@pytest.mark.parametrize(
+    ("span", "text", "left"),
+    [
+        (f"{FILLER}\nDie STRASSE  ist\nlang und breit\nend", "die Straße ist lang und breit", f"{FILLER}\nend"),
+        (f"{FILLER} xACGTTGCAACGTTGCAACGTx", "ACGTTGCAACGTTGCAACGT", f"{FILLER} xx"),
+        (f"CCO\n{FILLER}\nCCO", "CCO", f"{FILLER}\n"),
+        (f"{FILLER}\nCCOC", "CCO", f"{FILLER}\nCCOC"),
+        (f"{FILLER} {LONG[:41]}", LONG, f"{FILLER} {LONG[40]}"),
+        (f"{FILLER} one one two two", "one two", FILLER),
+    ],
+)
+def test_a_text_is_cut_out_wherever_it_stands(span, text, left):
+    assert left_of([span], [text]) == [left]
+
+
+def test_a_text_is_found_across_two_spans():
+    assert left_of([f"{FILLER} one two", f"three {FILLER}"], ["One two three"]) == [FILLER, FILLER]
+    assert left_of([f"{FILLER} one tw", f"o three {FILLER}"], ["One two three"]) == [FILLER, FILLER]
+
+
+def test_what_all_text_has_stays_but_a_whole_text_never_does():
+    spans = [f"{LONG[:50]} good {number} {FILLER}" for number in range(20)]
+    assert left_of(spans, [LONG, "good"]) == spans
+    assert not any(FILLER in each for each in left_of(spans, [FILLER]))
+
+
+def test_groups_follow_the_spans_that_are_left():
+    spans = [Example("", each) for each in (LONG, FILLER, "other")]
+    dataset = Dataset(spans, [], [], groups=Groups(["en", "de"], [0, 0, 1], [], []))
+    assert kept_out(dataset, [LONG], "it").groups.train == [0, 1]
+    with pytest.raises(InputError, match="no training text is left in the group 'en'"):
+        kept_out(dataset, [LONG, FILLER], "it")
