@@ -59,7 +59,7 @@ class Text(FileTask):
         40, "the shortest passage that is kept out of other sets, in bytes; 0 for none", at_least=0, at_most=1_000
     )
 
-    def defaults(self) -> Mapping[str, Any]:
+    def defaults_for_data(self) -> Mapping[str, Any]:
         """Those of the plugin that reads the training data, if one does."""
         # Missing data is reported when it is loaded.
         with suppress(InputError):

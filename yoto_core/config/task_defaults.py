@@ -4,7 +4,7 @@ from pathlib import Path
 
 from yoto_core.config.in_memory import as_files
 from yoto_core.config.plugin_settings import as_paths
-from yoto_core.config.tables import Tables, merged, nested, table_of
+from yoto_core.config.tables import Tables, merged, table_of
 from yoto_core.errors import InputError, explaining
 from yoto_core.interfaces.task import Task
 from yoto_core.plugins.factory import create, table_name
@@ -25,9 +25,9 @@ def with_rows_in_files(tables: Tables, task: str) -> Tables:
     return merged(tables, {table: files}) if files else tables
 
 
-def task_defaults(task: str, chosen: Tables, folder: Path, given: Tables) -> Tables:
+def defaults_for_data(task: str, chosen: Tables, folder: Path, given: Tables) -> Tables:
     """`chosen` has all that the user set. Its paths start from `folder`, but for those that are `given` now."""
-    if getattr(registry().find("task", task).factory(), "defaults", None) is Task.defaults:
+    if getattr(registry().find("task", task).factory(), "defaults_for_data", None) is Task.defaults_for_data:
         return {}
     table = table_name(task)
     values = dict(table_of(with_rows_in_files(chosen, task), table))
@@ -36,4 +36,4 @@ def task_defaults(task: str, chosen: Tables, folder: Path, given: Tables) -> Tab
             paths = [str(folder / path) for path in as_paths(values[key])]
             values[key] = paths if isinstance(values[key], list) else paths[0]
     with explaining(InputError, f"task {task!r}"):
-        return nested(create("task", task, {table: values}).defaults())
+        return dict(create("task", task, {table: values}).defaults_for_data())

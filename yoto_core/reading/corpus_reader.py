@@ -60,7 +60,7 @@ class CorpusReader(ABC):
         """The file's documents. Raise `file.error(number, problem)` where it cannot be read on."""
 
     def defaults(self, file: DataFile) -> Mapping[str, Any]:
-        """Settings that suit a corpus of such files, such as its candidates. See `Task.defaults`."""
+        """Tables that suit a corpus of such files, such as its candidates. See `Task.defaults_for_data`."""
         return {}
 
 
