@@ -43,6 +43,8 @@ _INSPECTED_BYTES = 100_000_000
 # However rare a group is, the sample has this share of it, so that it can be scored.
 _SMALLEST_SHARE = 0.01
 _OWN_FORMATS = ["auto", "text", "lines", *RECORD_FORMATS]
+# Of a longer keep text, a sample of this many is read.
+_KEEP_SPANS = 10_000
 
 
 @define
@@ -58,6 +60,7 @@ class Text(FileTask):
     overlap: int = setting(
         40, "the shortest passage that is kept out of other sets, in bytes; 0 for none", at_least=0, at_most=1_000
     )
+    keep: Any = setting("", "text that a pretrained model must stay good at", path=True)
 
     def defaults_for_data(self) -> Mapping[str, Any]:
         """Those of the plugin that reads the training data, if one does."""
@@ -80,7 +83,15 @@ class Text(FileTask):
         settings.append(list(corpus_readers()))
         sizes = [self.sample_rows, self.validation_size, self.test_size]
         key = hashlib.sha256(json.dumps([sources, settings, sizes, seed]).encode()).hexdigest()
-        return self._dataset(storage.remembered(key) or self._sample(self._stream(seed), key), seed)
+        keep = self._keep_spans(seed)
+        return evolve(self._dataset(storage.remembered(key) or self._sample(self._stream(seed), key), seed), keep=keep)
+
+    def _keep_spans(self, seed: int) -> list[Example]:
+        if not self.paths("keep"):
+            return []
+        task = evolve(self, data=self.keep, val_data="", test_data="", group="", weights="", sample_rows=_KEEP_SPANS)
+        sample = task._sample(task._stream(seed), None)
+        return list(Spans(sample.text, sample.spans))
 
     def inspect(self, seed: int, limit: int) -> Inspection:
         stream = self._stream(seed)
