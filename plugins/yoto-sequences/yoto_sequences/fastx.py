@@ -23,7 +23,8 @@ _MIN_PROGRESS = 0.002
 class _Sequences(CorpusReader):
     def defaults(self, file: DataFile) -> Mapping[str, Any]:
         is_protein = not nucleotides(Counter("".join(self._first_lines(file)).upper()))
-        return {"tokenizers": _FOR_PROTEINS if is_protein else _FOR_NUCLEOTIDES, "eval.min_progress": _MIN_PROGRESS}
+        tokenizers = _FOR_PROTEINS if is_protein else _FOR_NUCLEOTIDES
+        return {"tokenizers": tokenizers, "eval": {"min_progress": _MIN_PROGRESS}}
 
     def _first_lines(self, file: DataFile) -> list[str]:
         """Those of sequence."""

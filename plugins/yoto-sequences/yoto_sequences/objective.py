@@ -1,6 +1,6 @@
 """Bits per byte of whole molecules."""
 
-from yoto_core import Corpus
+from yoto_core import Corpus, Profile
 
 
 class Molecules(Corpus):
@@ -8,6 +8,9 @@ class Molecules(Corpus):
 
     ends = True
     unit = "molecules"
+
+    def made_up_prompt(self, profile: Profile) -> str:
+        return "CC"
 
     def most_tokens(self, longest_answer: int) -> int:
         return max(super().most_tokens(longest_answer), longest_answer)
