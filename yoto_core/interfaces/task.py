@@ -97,6 +97,8 @@ class Dataset:
         objective: `answers`, `corpus` or an objective plugin. Left out, it is the one that gives `metrics`.
         scoring: JSON data from which `Task.restore_scoring` makes `metrics` and `final_answer`. With it, a job's folder
             keeps the problems, and never asks the task for them again.
+        keep: for a corpus, spans of the text that a pretrained model must stay good at. The core keeps them out of
+            `train`. `--keep` sets the task's setting of that name.
 
     >>> sums = [Example(f"{n}+1=", str(n + 1)) for n in range(1000)]
     >>> Dataset(sums[200:], sums[:100], sums[100:200]).rank_by
@@ -117,6 +119,7 @@ class Dataset:
     notation: Notation | None = None
     objective: str = field()
     scoring: State | None = None
+    keep: Sequence[Example] = ()
 
     @objective.default
     def _objective_of_the_metrics(self) -> str:

@@ -34,6 +34,7 @@ def keep_problems(folder: Path, dataset: Dataset) -> dict[str, str]:
         return {}
     rest = {name: getattr(dataset, name) for name in _PLAIN_FIELDS}
     rest["validation"], rest["test"] = list(map(as_stored, dataset.validation)), list(map(as_stored, dataset.test))
+    rest["keep"] = list(map(as_stored, dataset.keep))
     rest["groups"] = asdict(dataset.groups, recurse=False) if dataset.groups else None
     write_whole(folder / _REST_NAME, gzip.compress(json.dumps(rest).encode(), compresslevel=1, mtime=0))
     write_examples(folder / _TRAIN_NAME, dataset.train)
@@ -60,6 +61,7 @@ def _kept(folder: Folder) -> Dataset:
         train=read_examples(folder.path / _TRAIN_NAME),
         validation=list(map(from_stored, rest["validation"])),
         test=list(map(from_stored, rest["test"])),
+        keep=list(map(from_stored, rest.get("keep", []))),
         groups=Groups(**rest["groups"]) if rest["groups"] else None,
         metrics=metrics,
         final_answer=final_answer,
