@@ -60,10 +60,9 @@ class HeldOut:
         return means + residuals * residuals.shape[1] / len(self)
 
     def is_ahead(self, metric: Metric, scores: Scores, others: Scores, tries: int = 1) -> bool:
-        """Measurably, by a paired test, where `scores` are the best of `tries`."""
-        return measurably_ahead(
-            metric.sign * self.weighted(scores), metric.sign * self.weighted(others), 1 - 0.025 / tries
-        )
+        """Measurably, by a paired test over the units, where `scores` are the best of `tries`."""
+        lead = metric.sign * self.by_unit(scores - others)
+        return measurably_ahead(lead, np.zeros_like(lead), 1 - 0.025 / tries)
 
     def interval(self, metric: Metric, scores: Scores) -> tuple[float, float, float]:
         """The score and its 95% interval, within the metric's range."""

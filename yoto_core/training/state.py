@@ -10,6 +10,7 @@ from yoto_core.data.rows import Ints
 from yoto_core.data.vocabulary import Candidate, Vocabulary
 from yoto_core.interfaces.numerals import Number, split_numbers
 from yoto_core.interfaces.selector import Mask
+from yoto_core.interfaces.task import original_of
 from yoto_core.result import Flops, Measured, Mistake, Status
 from yoto_core.statistics import Scores
 from yoto_core.training.evaluation import EvalResult, Evaluator, Split
@@ -111,7 +112,7 @@ class TrialState:
             latest.groups, latest.by_length = held_out.by_group(scores), self._by_length(scores)
             wrong = np.flatnonzero(scores != metric.perfect)[:_MISTAKES_KEPT].tolist() if found.answers else []
             examples = held_out.examples
-            latest.mistakes = [Mistake(examples[at].prompt, examples[at].answer, found.answers[at]) for at in wrong]
+            latest.mistakes = [Mistake(*original_of(examples[at]), found.answers[at]) for at in wrong]
 
     def _by_length(self, scores: Scores) -> dict[str, float]:
         lengths, counts = np.unique(self._lengths[self._lengths > 0], return_counts=True)
