@@ -13,7 +13,6 @@ Kind = Literal[
     "searcher",
     "executor",
     "task",
-    "reader",
     "objective",
     "observer",
     "backbone",
