@@ -243,6 +243,7 @@ def test_a_corpus_is_scored_before_and_after(saved):
     )
     settings = {key: value for key, value in TINY.items() if not key.startswith("model.")}
     sizes = {"text.span": 32, "text.validation_size": 20, "text.test_size": 20, "target": "1B"}
+    sizes["tokenizers"] = ["3digit", "extend:3"]
     result = yoto_core.run(
         "run", settings | sizes | {"model": f"hf:{saved('llama')}", "task": "text", "data": "corpus.txt"}
     )

@@ -14,6 +14,7 @@ _SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
 BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + at): byte for at, byte in enumerate(_SHIFTED)}
 _BYTE_CHARACTERS = frozenset(BYTE_OF)
 _TO_LATIN_1 = {ord(character): byte for character, byte in BYTE_OF.items()}
+_FROM_LATIN_1 = {byte: character for character, byte in BYTE_OF.items()}
 
 
 def library() -> Any:
@@ -37,9 +38,21 @@ def _from_text(text: str) -> Any:
     return tokenizer
 
 
+def is_byte_level(definition: dict[str, Any]) -> bool:
+    return '"ByteLevel"' in json.dumps(definition["decoder"])
+
+
+def from_byte_level(token: str, errors: str = "surrogateescape") -> str:
+    return token.translate(_TO_LATIN_1).encode("latin-1").decode(errors=errors)
+
+
+def to_byte_level(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode("latin-1").translate(_FROM_LATIN_1)
+
+
 def _spelled(token: str, byte_level: bool, byte_fallback: bool) -> str:
     if byte_level and _BYTE_CHARACTERS.issuperset(token):
-        return token.translate(_TO_LATIN_1).encode("latin-1").decode(errors="surrogateescape")
+        return from_byte_level(token)
     if byte_fallback and re.fullmatch("<0x[0-9A-F]{2}>", token):
         return bytes.fromhex(token[3:5]).decode(errors="surrogateescape")
     return token.replace("▁", " ")
@@ -50,13 +63,13 @@ class _Parsed:
 
     def __init__(self, text: str, definition: dict[str, Any]) -> None:
         self.text, self.definition, self.inner = text, definition, _from_text(text)
-        byte_level = '"ByteLevel"' in json.dumps(definition["decoder"])
+        self.byte_level = is_byte_level(definition)
         byte_fallback = definition["model"].get("byte_fallback", False)
         self.id_of: dict[str, int] = {}
         for token, number in sorted(
             self.inner.get_vocab().items(), key=lambda pair: (pair[0].startswith("<0x"), pair[1])
         ):
-            spelling = _spelled(token, byte_level, byte_fallback)
+            spelling = _spelled(token, self.byte_level, byte_fallback)
             # A fallback byte and the same character as a token must stay two tokens.
             self.id_of[f"<id {number}>" if spelling in self.id_of else spelling] = number
         self.spelling_of = {number: spelling for spelling, number in self.id_of.items()}
@@ -91,6 +104,14 @@ class Wrapped(Tokenizer):
 
     def spell(self, inner: Any, text: str) -> list[str]:
         return [self.spelling_of[number] for number in inner.encode(text, add_special_tokens=False).ids]
+
+    def piece_ids(self, token: str) -> list[int]:
+        """How it would write another tokenizer's token, which may start inside a word or a character."""
+        if self._parsed.byte_level:
+            spelled = to_byte_level(token)
+        else:
+            spelled = token.encode(errors="surrogateescape").decode(errors="ignore").replace(" ", "▁")
+        return [each.id for each in self.inner.model.tokenize(spelled)]
 
     def tokens(self) -> Sequence[str]:
         needed = sorted(self.spelling_of) if self.needed is None else self.needed

@@ -25,6 +25,7 @@ _RATE_TIMES_WIDTH = 0.15
 _LORA_RATE_FACTOR = 5
 # At the full learning rate, five steps on sums left a chat model of 135M unable to answer anything else.
 _CHAT_RATE_FACTOR = 0.1
+_ROW_STARTS = ("first", "last", "mean", "average")
 
 
 class _Outline(NamedTuple):
@@ -32,6 +33,7 @@ class _Outline(NamedTuple):
     # Embeddings included.
     weights: int
     has_stacked_experts: bool
+    is_tied: bool
 
 
 @lru_cache(maxsize=4)
@@ -43,7 +45,8 @@ def _outline(source: ModelFiles, pretrained: bool) -> _Outline:
     with quietly(), torch.random.fork_rng([]), torch.device("meta"):
         model = load_model(source, pretrained, torch.float32, whole=True)
     stacked = any("experts" in name and each.ndim == 3 for name, each in model.named_parameters())
-    return _Outline(model.get_input_embeddings().weight.shape[1], model.num_parameters(), stacked)
+    embedding, head = model.get_input_embeddings().weight, getattr(model.get_output_embeddings(), "weight", None)
+    return _Outline(embedding.shape[1], model.num_parameters(), stacked, embedding is head)
 
 
 @frozen
@@ -59,6 +62,17 @@ class Transformers(Architecture):
         "chat is through the model's chat template; auto is chat if it has one",
         choices=["auto", "chat", "plain"],
     )
+    input_rows: str = setting(
+        "first", "which of its pieces a new token's row starts nearest; average is of all old rows", choices=_ROW_STARTS
+    )
+    output_rows: str = setting(
+        "auto", "the same for the output head; auto is first, unless it is tied", choices=["auto", *_ROW_STARTS]
+    )
+    old_rows: str = setting(
+        "auto",
+        "whether a corpus trains the rows of the model's own tokens; auto is frozen under LoRA",
+        choices=["auto", "trained", "frozen"],
+    )
     revision: str = setting("", "a branch, tag or commit on the hub; a job stores the commit, or a folder's hash")
     folder: str = setting("", "where a local model is; a job stores it")
     tokenizer: str = setting("", "the candidate that revision and folder pin too; a job stores it")
@@ -72,6 +86,8 @@ class Transformers(Architecture):
             raise InputError("hf: needs a name or a path after it, such as hf:distilbert/distilgpt2")
         if self.lora > 0 and not self.pretrained:
             raise ValueError("lora needs weights to adapt, and backbone.pretrained is false")
+        if self.old_rows == "frozen" and not self.pretrained:
+            raise ValueError("old_rows can be frozen only in a model's own weights, and backbone.pretrained is false")
         if self.prompts == "chat" and not self.pretrained:
             raise ValueError("prompts can be chat only for a model's own weights, and backbone.pretrained is false")
 
@@ -92,7 +108,13 @@ class Transformers(Architecture):
 
     def resolved(self, hardware: Hardware) -> Self:
         source = self.source()
-        weights = _outline(source, self.pretrained).weights
+        outline = _outline(source, self.pretrained)
+        if outline.is_tied and self.output_rows not in ("auto", self.input_rows):
+            raise InputError(
+                f"{self.name} has one table for its input and output, so backbone.output_rows cannot differ from "
+                "backbone.input_rows. Set only that"
+            )
+        weights = outline.weights
         if source.is_local and self.pretrained:
             source.fetch_weights()
         fits = weights * (_BYTES_A_WEIGHT_ON_GPU if hardware.on_card else _BYTES_A_WEIGHT_ON_CPU) <= hardware.memory
@@ -104,7 +126,10 @@ class Transformers(Architecture):
             dtype = "float32" if 4 * weights <= hardware.memory / 3 else "bfloat16"
         folder = str(source.folder) if source.is_local else ""
         pinned = evolve(self, revision=source.revision, folder=folder, tokenizer=f"hf:{self.name}")
-        return evolve(pinned, lora=lora, frozen_dtype=dtype, prompts=self._resolved_prompts(source))
+        old_rows = self.old_rows
+        if old_rows == "auto":
+            old_rows = "frozen" if lora > 0 else "trained"
+        return evolve(pinned, lora=lora, frozen_dtype=dtype, prompts=self._resolved_prompts(source), old_rows=old_rows)
 
     def _resolved_prompts(self, source: ModelFiles) -> str:
         from yoto_transformers.conventions import original_tokenizer
@@ -131,6 +156,7 @@ class Transformers(Architecture):
             "for_task": {
                 "text": {
                     "tokenizers": ["1digit", "3digit"],
+                    "model": {"shared_tokens": True},
                     "train": {"batch_size": rows // 4},
                     "eval": {"batch_size": rows // 4},
                 }
@@ -142,11 +168,15 @@ class Transformers(Architecture):
 
     def framing(self, name: str, tokenizer: Tokenizer, has_answers: bool) -> Framing | None:
         from yoto_transformers.framing import ModelFraming
+        from yoto_transformers.tables import models_tokenizer
 
         own = f"hf:{self.name}"
         if not (f"{name}+".startswith(f"{own}+") and (conventions := self._conventions())):
             return None
-        return ModelFraming(conventions, tokenizer, name == own, has_answers)
+        framing = ModelFraming(conventions, tokenizer, name == own, has_answers)
+        if self.old_rows == "frozen" and not has_answers:
+            framing.fixed_tokens = models_tokenizer(self.source()).id_of
+        return framing
 
     def notes(self) -> list[str]:
         if self.lora > 0 and _outline(self.source(), self.pretrained).has_stacked_experts:
@@ -180,7 +210,10 @@ class Transformers(Architecture):
         if self.lora > 0:
             with quietly():
                 add_adapters(backbone.model, self.lora, "" if self._is_before_format_3 else backbone.text_path)
-            backbone.freezes_unneeded_rows = True
+        backbone.freezes_unneeded_rows = self.lora > 0 or self.old_rows == "frozen"
+        backbone.input_rows = self.input_rows
+        if self.output_rows != "auto":
+            backbone.output_rows = self.output_rows
         return backbone
 
     def build(self, shape: Shape) -> "CausalLM":

@@ -24,6 +24,7 @@ from yoto_core import (
 from yoto_transformers.conventions import TEMPLATE_OPTIONS, generation_settings, listed_ids
 from yoto_transformers.framing import messages_of
 from yoto_transformers.loading import auto_class_name, quietly, trusts
+from yoto_transformers.moved_ids import move_config_ids, with_moved_ids
 from yoto_transformers.network import CausalLM
 from yoto_transformers.tokenizer_files import TAG, Written, conventions_in, stop_ids, write_json, write_tokenizer
 
@@ -77,18 +78,20 @@ class FineTuned(Exporter):
 
 
 def _size(backbone: CausalLM, written: Written) -> int:
-    return max(written.size, len(backbone.tables.output))
+    return written.size if written.moved else max(written.size, len(backbone.tables.output))
 
 
 @torch.no_grad()
 def _with_trained_rows(trained: TrainedModel, backbone: CausalLM, written: Written) -> Any:
     """Tokens that the candidate does not have keep the rows that they came with."""
-    end, size, shared = backbone.tables.end_id, _size(backbone, written), trained.model
+    end, size, shared = written.id_for(backbone.tables.end_id), _size(backbone, written), trained.model
     ids = [end, *written.tag, *(written.ids[token] for token in trained.vocabulary.tokens)]
     # The trained tables have a row for the tag, even if it was not used.
     places = [0, *range(2 - len(written.tag), len(trained.vocabulary))]
     by_layer = _rows_by_layer(backbone, places)
     model = backbone.restored(size)
+    if written.moved:
+        move_config_ids(model.config, written.moved)
     head = model.get_output_embeddings()
     model.get_input_embeddings().weight[ids] = shared.input_table()[places]
     # A table may be padded with rows that are no token. They were not in the softmax, and a mean is never the largest.
@@ -124,6 +127,8 @@ def _generation_settings(trained: TrainedModel, backbone: CausalLM, written: Wri
     settings = generation_settings(tables.source)
     if stops != listed_ids(settings.get("eos_token_id")):
         settings["eos_token_id"] = stops
+    if written.moved:
+        settings = with_moved_ids(settings, written.moved)
     if written.tag:
         settings["suppress_tokens"] = [*(settings.get("suppress_tokens") or []), *written.tag]
     return settings
@@ -153,7 +158,12 @@ def _check(check: ExportCheck, model: Any, trained: TrainedModel, written: Writt
 
 def _explanations(trained: TrainedModel, model_class: str, written: Written, checked: str) -> list[str]:
     lines = [f"It is a {model_class} in float32, and every old token has its id."]
-    if conventions_in(trained):
+    if written.moved:
+        lines = [
+            f"It is a {model_class} in float32, with a new vocabulary of {written.size:,} tokens. Its special tokens "
+            "and generation config stay, under new ids. Text that was tokenized for the original does not fit it."
+        ]
+    elif conventions_in(trained):
         lines.append("It keeps the model's generation config and end tokens, and can write every old token.")
     else:
         lines.append(
@@ -167,7 +177,7 @@ def _explanations(trained: TrainedModel, model_class: str, written: Written, che
     elif written.tag:
         lines.append(f"The tokenizer now puts {TAG} before each prompt, as in training.")
     if not written.same_class:
-        lines.append("The tokenizer has the generic class, since its own would bring back the old rule for digits.")
+        lines.append("The tokenizer has the generic class, since its own would not split text as in training.")
     if trained.chats:
         lines.append("Prompts go through the chat template, as in training.")
     elif trained.candidate.ends and (ending := trained.profile.closing_mark):

@@ -18,17 +18,17 @@ def messages_of(prompt: str) -> Messages:
 
 
 class ModelFraming(Framing):
-    """`candidate` is an `hf:` tokenizer: the model's own, with or without a number format."""
+    """`candidate` is an `hf:` tokenizer: the model's own, with or without new tokens or a number format."""
 
     def __init__(self, conventions: Conventions, candidate: Any, is_own: bool, has_answers: bool) -> None:
         self.conventions, self.is_own = conventions, is_own
         self.chats = bool(conventions.template) and has_answers
         self._whole = self.tokenizer = candidate.unrestricted()
-        spelling_of = candidate.spelling_of
-        self.end_token = spelling_of.get(conventions.end)
-        self.stop_tokens = [spelling_of[each] for each in conventions.stops if each in spelling_of]
-        self._opening = [spelling_of[each] for each in conventions.opening]
-        self._start = spelling_of.get(conventions.start) or spelling_of[conventions.end]
+        spelling = candidate.original_spelling
+        self.end_token = spelling(conventions.end)
+        self.stop_tokens = [token for token in map(spelling, conventions.stops) if token]
+        self._opening = [spelling(each) for each in conventions.opening]
+        self._start = spelling(conventions.start) or self.end_token
 
     def encode_prompt(self, writer: Tokenizer, prompt: str) -> list[str]:
         if not self.chats:

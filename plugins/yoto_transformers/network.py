@@ -42,6 +42,8 @@ class CausalLM(Backbone):
     logit_bias: Tensor | None
     # For each id of the vocabulary, the model's own that stands for it in the layers' embeddings.
     source_ids: Tensor | None
+    # How a new token's rows start. Tied tables follow the first.
+    input_rows = output_rows = "first"
 
     def __init__(self, model: Any, source: ModelFiles, pretrained: bool, end_id: int | None) -> None:
         self.tables = Tables(model, source, end_id)
@@ -155,19 +157,20 @@ class CausalLM(Backbone):
 
     def new_embeddings(self, tokens: Sequence[str | None]) -> tuple[nn.Parameter, nn.Parameter]:
         tables = self.tables
+        pieces = tables.pieces_of(tokens) if self.pretrained else []
 
-        def rows(table: Tensor) -> nn.Parameter:
+        def rows(table: Tensor, start: str) -> nn.Parameter:
             if self.pretrained:
-                return nn.Parameter(tables.rows_for(tokens, table))
+                return nn.Parameter(tables.rows_for(pieces, table, start))
             return nn.Parameter(torch.randn(len(tokens), self.width) * table.detach().std())
 
         if self.pretrained and tables.bias is not None:
-            self.logit_bias = tables.rows_for(tokens, tables.bias)
+            self.logit_bias = tables.rows_for(pieces, tables.bias, self.output_rows)
         if self.embeds_by_layer:
-            own = [each[0] for each in tables.pieces_of(tokens)] if self.pretrained else range(len(tokens))
+            own = [each[0] for each in pieces] if self.pretrained else range(len(tokens))
             self.source_ids = torch.tensor(own) % len(tables.input)
-        embedding = rows(tables.input)
-        return embedding, embedding if tables.tied else rows(tables.output)
+        embedding = rows(tables.input, self.input_rows)
+        return embedding, embedding if tables.tied else rows(tables.output, self.output_rows)
 
     def logits(self, states: Tensor, weight: Tensor, ids: Tensor | None) -> Tensor:
         if torch.is_autocast_enabled(states.device.type):

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from yoto_core import InputError, Profile, Tokenizer, create, prepare
+from yoto_core import InputError, Profile, create, prepare
 from yoto_transformers.source import ModelFiles
 
 
 @lru_cache(maxsize=2)
-def _own_tokenizer(source: ModelFiles) -> Tokenizer:
+def models_tokenizer(source: ModelFiles) -> Any:
+    """Its own, as the `hf:` candidate."""
     return prepare(create("tokenizer", f"hf:{source.folder}"), Profile())
 
 
@@ -66,28 +66,20 @@ class Tables:
         return self._special_id("eos") if self._end_id is None else self._end_id
 
     @property
-    def _tokenizer(self) -> Tokenizer:
-        return _own_tokenizer(self.source)
+    def _tokenizer(self) -> Any:
+        return models_tokenizer(self.source)
 
     @property
     def id_of(self) -> dict[str, int]:
         """The id of each token of the model's own tokenizer, as yoto spells it."""
-        portable = self._tokenizer.portable()
-        assert portable and portable.tokenizer_json
-        return portable.tokenizer_json[1]
+        return self._tokenizer.id_of
 
     def _pieces(self, token: str) -> list[int]:
         if token not in self.id_of and (marked := re.fullmatch("<text (.+)>", token)):
             # A number format marks digits that are text, as in a date.
             token = marked[1]
-        pieces = [token] if token in self.id_of else []
-        # A lone byte is no text that a tokenizer could read.
-        with suppress(UnicodeError):
-            pieces = pieces or self._tokenizer.encode(token.encode().decode())
-        if len(pieces) > 1 and pieces[0] == " " and token[0] != " ":
-            # The tokenizer marks the start of a text with a space.
-            del pieces[0]
-        return [self.id_of[each] for each in pieces if self.id_of[each] < len(self.output)] or [self.start_id]
+        pieces = [self.id_of[token]] if token in self.id_of else self._tokenizer.piece_ids(token)
+        return [each for each in pieces if each < len(self.output)] or [self.start_id]
 
     def pieces_of(self, tokens: Sequence[str | None]) -> list[list[int]]:
         """For each token of a vocabulary, the ids of the model's own that it starts from."""
@@ -100,16 +92,21 @@ class Tables:
                 pieces.append([id_of[token]] if id_of.get(token, size) < size else self._pieces(token))
         return pieces
 
-    def rows_for(self, tokens: Sequence[str | None], table: Tensor) -> Tensor:
-        """A known token has its own row, and a tag that of the start token.
-
-        A new token has a mean of its pieces' rows, in which each counts half as much as the one before it: a plain
-        mean would give 12 and 21 one row.
-        """
-        pieces = self.pieces_of(tokens)
-        rows = table.detach()[[own[0] for own in pieces]].float()
-        for at, own in enumerate(pieces):
-            if len(own) > 1:
-                weights = 0.5 ** torch.arange(len(own))
-                rows[at] = (weights / weights.sum()) @ table.detach()[own].float()
+    def rows_for(self, pieces: Sequence[Sequence[int]], table: Tensor, start: str) -> Tensor:
+        """A row for each of `pieces_of`. A token with one piece has its row, and `start` says what the others have."""
+        table = table.detach()
+        rows = table[[own[0] for own in pieces]].float()
+        new = [at for at, own in enumerate(pieces) if len(own) > 1]
+        if start == "average":
+            rows[new] = table[: len(self.id_of)].mean(0, dtype=torch.float32)
+            return rows
+        for at in new:
+            rows[at] = _piece_weights(len(pieces[at]), start) @ table[list(pieces[at])].float()
         return rows
+
+
+def _piece_weights(count: int, start: str) -> Tensor:
+    """Under `first`, each piece counts half as much as the one before it: a plain mean gives 12 and 21 one row."""
+    ratio = {"first": 0.5, "mean": 1.0, "last": 2.0}[start]
+    weights = ratio ** (torch.arange(count, dtype=torch.float64) - count // 2)
+    return (weights / weights.sum()).float()

@@ -1,4 +1,7 @@
-"""An export's tokenizer: the model's own, with the candidate's new tokens and any tag after all the old ids."""
+"""An export's tokenizer: the model's own, with the candidate's new tokens and any tag after all the old ids.
+
+Only a swap moves ids.
+"""
 
 import json
 from collections.abc import Sequence
@@ -18,6 +21,8 @@ from yoto_transformers.tables import Tables
 TAG = "<|task|>"
 _GENERIC_CLASS = "PreTrainedTokenizerFast"
 _DIGITS = "It is 12345678+1000.25678=x"
+# Other programs read these before tokenizer.json, and they hold the old vocabulary.
+_OTHER_FORMS = ("*.model", "vocab.json", "merges.txt", "added_tokens.json")
 
 
 class Written(NamedTuple):
@@ -28,6 +33,11 @@ class Written(NamedTuple):
     # Whether a tokenizer gives the candidate's ids, and whether it still has its class.
     plain: bool
     same_class: bool
+    # After a swap, the new id of each old one that was kept. None where no id has moved.
+    moved: dict[int, int] | None = None
+
+    def id_for(self, old: int) -> int:
+        return old if self.moved is None else self.moved[old]
 
     @property
     def size(self) -> int:
@@ -51,17 +61,19 @@ def stop_ids(trained: TrainedModel, tables: Tables) -> list[int]:
 def write_tokenizer(folder: Path, trained: TrainedModel, tables: Tables, texts: Sequence[str]) -> Written:
     """A tokenizer.json holds the format if it can, and if it then loads to give the same ids for `texts`."""
     before = set(folder.iterdir())
-    portable = trained.tokenizer.portable()
-    if portable and portable.tokenizer_json and tables.id_of.items() <= portable.tokenizer_json[1].items():
+    portable, moved = trained.tokenizer.portable(), getattr(trained.tokenizer, "moved", None)
+    if portable and portable.tokenizer_json and (moved or tables.id_of.items() <= portable.tokenizer_json[1].items()):
         definition, all_ids = portable.tokenizer_json
-        tag = _save(folder, trained, tables, tokenizers.Tokenizer.from_str(json.dumps(definition)))
+        tag = _save(folder, trained, tables, tokenizers.Tokenizer.from_str(json.dumps(definition)), moved)
+        if all_ids != tables.id_of:
+            _remove_old_vocabulary(folder)
         ids = {token: all_ids[token] for token in trained.candidate.ids}
         for same_class in (True, False):
             if not same_class:
                 # A model's own class rebuilds its rule for splitting, whatever the file says.
                 path = folder / "tokenizer_config.json"
                 write_json(path, json.loads(path.read_bytes()) | {"tokenizer_class": _GENERIC_CLASS})
-            loaded, written = load_tokenizer(folder, tables.source), Written(ids, tag, True, same_class)
+            loaded, written = load_tokenizer(folder, tables.source), Written(ids, tag, True, same_class, moved)
             if all(_gives(loaded, trained, written, each, all_ids) for each in (*texts, _DIGITS)):
                 return written
     # A tokenizer that loads, but splits numbers otherwise than the model learned them, would only mislead.
@@ -73,6 +85,17 @@ def write_tokenizer(folder: Path, trained: TrainedModel, tables: Tables, texts: 
     return _write_format(folder, trained, tables)
 
 
+def _remove_old_vocabulary(folder: Path) -> None:
+    for pattern in _OTHER_FORMS:
+        for path in folder.glob(pattern):
+            path.unlink()
+    path = folder / "tokenizer_config.json"
+    config = json.loads(path.read_bytes())
+    # tokenizer.json lists them too, under their ids of today.
+    config.pop("added_tokens_decoder", None)
+    write_json(path, config)
+
+
 def _gives(loaded: Any, trained: TrainedModel, written: Written, prompt: str, all_ids: dict[str, int]) -> bool:
     expected = written._replace(ids=all_ids).prompt_ids(trained, prompt)
     if not trained.chats:
@@ -81,7 +104,7 @@ def _gives(loaded: Any, trained: TrainedModel, written: Written, prompt: str, al
     return loaded.apply_chat_template(messages_of(prompt), add_generation_prompt=True, **options).input_ids == expected
 
 
-def _save(folder: Path, trained: TrainedModel, tables: Tables, backend: Any) -> list[int]:
+def _save(folder: Path, trained: TrainedModel, tables: Tables, backend: Any, moved: dict[int, int] | None) -> list[int]:
     """The original's special tokens and chat template around `backend`. Gives the tag's id, if there is one."""
     original, conventions = load_tokenizer(tables.source.folder, tables.source), conventions_in(trained)
     tag = []
@@ -90,7 +113,8 @@ def _save(folder: Path, trained: TrainedModel, tables: Tables, backend: Any) -> 
         tag = [backend.token_to_id(TAG)]
         if conventions and trained.chats:
             original.chat_template = "{{ '" + TAG + "' }}" + conventions.template
-    if opening := tag + (conventions.opening if conventions else []):
+    own_opening = conventions.opening if conventions else []
+    if opening := tag + [moved[each] if moved else each for each in own_opening]:
         marks = [backend.id_to_token(each) for each in opening]
         backend.post_processor = tokenizers.processors.TemplateProcessing(
             single=[*marks, "$A"], pair=[*marks, "$A", "$B"], special_tokens=list(zip(marks, opening))

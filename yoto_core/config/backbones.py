@@ -97,15 +97,21 @@ def own_tokenizer(tables: Tables) -> str:
 
 
 def on_own_tokenizer(config: Config) -> Config:
-    """Puts each number format on top of the tokenizer that the model knows, if it knows one."""
+    """Puts each number format and extension on top of the tokenizer that the model knows, if it knows one."""
     own = own_tokenizer(config.to_dict())
     names = dict.fromkeys(_on_top(own, name) for name in config.tokenizers)
     return evolve(config, tokenizers=list(names), baseline=config.baseline and _on_top(own, config.baseline))
 
 
 def _on_top(own: str, name: str) -> str:
-    plugin = registry().find("tokenizer", name).plugin if own else None
-    return f"{own}+{name}" if plugin and plugin.for_numbers and not plugin.name.endswith(":") else name
+    if not own:
+        return name
+    installed = registry().find("tokenizer", name)
+    if installed.name.endswith(":"):
+        goes_on_top = getattr(installed.factory(), "adapts_own", False)
+    else:
+        goes_on_top = installed.plugin is not None and installed.plugin.for_numbers
+    return f"{own}+{name}" if goes_on_top else name
 
 
 def moved(name: str, old: str, new: str) -> str:

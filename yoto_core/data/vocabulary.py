@@ -113,13 +113,15 @@ class Vocabulary:
             self.spellings += [None, *new]
             ids = {token: END if token == end_token else known[token] for token in own}
             own_needed = [ids[token] for token in restricted.tokens()]
-            needed.update([tag, *own_needed])
+            fixed = framing.fixed_tokens if framing else ()
+            needed.add(tag)
+            needed.update(ids[token] for token in restricted.tokens() if token not in fixed)
             written = own_needed if self.narrow else ids.values()
             group = groups.setdefault(tuple(sorted({END, *written})), len(groups))
             self.candidates.append(
                 Candidate(index, name, tokenizer, tag, ids, group, ends, framing, name not in untagged)
             )
-        # All but the tokens that a framing adds to the data's.
+        # All but the tokens that a framing adds to the data's, or holds fixed.
         self.needed_ids = sorted(needed)
         # Whether each softmax runs over nearly all ids, so that picking its rows would only copy the table.
         self.is_dense = len(framings) == len(tokenizers) and not self.narrow and (shared or len(tokenizers) == 1)

@@ -1,7 +1,7 @@
 """How a pretrained model expects a row: what stands around the prompt, and which token ends the answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from yoto_core.interfaces.tokenizer import Tokenizer
 
@@ -37,6 +37,8 @@ class Framing(ABC):
     # The one of its tokens that closes an answer, and all at which generation stops.
     end_token: str | None
     stop_tokens: Sequence[str]
+    # Those whose rows a backbone that freezes rows leaves as they are, though the data has them.
+    fixed_tokens: Collection[str] = ()
 
     @abstractmethod
     def encode_prompt(self, writer: Tokenizer, prompt: str) -> list[str]:

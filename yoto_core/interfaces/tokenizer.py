@@ -81,6 +81,8 @@ class Tokenizer(Stateful, ABC):
     own_loss: bool = False
     # True if an answer's tokens depend on its prompt. That is the last text that it encoded before the answer.
     answers_follow_prompts: bool = False
+    # True if it changes a pretrained model's own tokenizer, as `extend:N` does. On one, its name becomes `OWN+NAME`.
+    adapts_own: bool = False
 
     def take_context(self, own_settings: Mapping[str, Any], backbone: Mapping[str, Any]) -> None:
         """Called by `create`.
@@ -89,6 +91,10 @@ class Tokenizer(Stateful, ABC):
             own_settings: those of its settings that stand in its name, and not in the table that it shares.
             backbone: the `backbone` settings of the job, such as the revision of a pretrained model.
         """
+
+    def automatic_sizes(self, texts: Iterable[str]) -> list[int] | None:
+        """For a name such as `extend:auto`, the sizes that take the place of `auto`. `texts` are as for `fit`."""
+        return None
 
     def fit(self, texts: Iterable[str]) -> None:
         """Learn from the training text, or get ready for `self.profile`.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from yoto_core.errors import InputError
 
-_RANGE = re.compile(r"(!?\w+:)([0-9]{1,9})\.\.([0-9]{1,9})([:+].*)?")
+_RANGE = re.compile(r"(!?(?:.*\+)?\w+:)([0-9]{1,9})\.\.([0-9]{1,9})([:+].*)?")
 
 
 def with_ranges_spelled_out(names: Iterable[str]) -> Iterator[str]:
