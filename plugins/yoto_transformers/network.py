@@ -185,6 +185,10 @@ class CausalLM(Backbone):
             logits = logits * self.logit_factor
         return self.logit_cap * torch.tanh(logits / self.logit_cap) if self.logit_cap else logits
 
+    @property
+    def has_plain_logits(self) -> bool:
+        return self.logit_bias is None and self.logit_factor == 1 and not self.logit_cap
+
     def hidden_matrices(self) -> list[Tensor]:
         layers = [each for each in self.modules() if isinstance(each, MATRIX_LAYERS)]
         return [each.weight for each in layers if each.weight.requires_grad]
