@@ -139,6 +139,10 @@ class Tokenizer(Stateful, ABC):
         """A token as `yoto tokenize` shows it."""
         return token
 
+    def preview(self, text: str) -> list[str] | None:
+        """For `yoto tokenize` with no run: the pieces of a text, if `fit` reads text only to list the tokens."""
+        return None
+
     def for_answers(self) -> "Tokenizer":
         """The tokenizer for answers, if they are written differently. It has the same tokens."""
         return self
