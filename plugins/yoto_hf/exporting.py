@@ -107,6 +107,7 @@ class ForTransformers(Exporter):
                 )
             if (mark := trained.profile.closing_mark) and not trained.profile.any_text:
                 lines.append(f"End each prompt with {mark!r}, as in training.")
+            lines += trained.objective.write_export_files(trained.profile, folder)
             if fitted := refitting.fitted_in_run(trained):
                 lines.append(f"The model's tokenizer was fitted on {fitted}.")
             definition = converted.definition

@@ -68,6 +68,7 @@ class FineTuned(Exporter):
                 for path in backbone.tables.source.processor_files():
                     shutil.copyfile(path, folder / path.name)
             lines = _explanations(trained, type(model).__name__, written, check.summary)
+            lines += trained.objective.write_export_files(trained.profile, folder)
             texts = {
                 "README.md": _readme(trained, backbone, written, lines, check.sample_prompt),
                 "yoto-export.json": json.dumps({"tokenizer": trained.name, "form": "fine-tuned"}, ensure_ascii=False),
