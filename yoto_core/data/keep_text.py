@@ -16,7 +16,7 @@ from yoto_core.interfaces.tokenizer import Tokenizer
 
 def with_keep_text_apart(config: Config, dataset: Dataset) -> Dataset:
     """All of it leaves the training set, and as many spans as validate stay to be scored."""
-    if not getattr(dataset, "keep", ()):
+    if not dataset.keep:
         return dataset
     own = own_tokenizer(config.to_dict())
     if not own:

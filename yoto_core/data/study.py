@@ -55,7 +55,7 @@ class Study:
     @cached_property
     def keep_text(self) -> list[Example]:
         """Empty unless the job has the model's own tokenizer, against which alone its scores say anything."""
-        own = own_tokenizer(self.config.to_dict()) if getattr(self.dataset, "keep", ()) else ""
+        own = own_tokenizer(self.config.to_dict()) if self.dataset.keep else ""
         return as_written_by(own, self.tokenizers[own], self.dataset) if own in self.tokenizers else []
 
     @cached_property
