@@ -126,5 +126,10 @@ class Corpus(Objective):
     def novelties(self, profile: Profile, prompt: str) -> Iterable[str]:
         return []
 
+    def made_up_prompt(self, profile: Profile) -> str:
+        """A tokenizer that has only the data's own letters could not read a word."""
+        letters = [each for each in profile.alphabet if each.isalpha()]
+        return "".join(letters[:3]) if letters and not set("The").issubset(letters) else "The"
+
     def most_tokens(self, longest_answer: int) -> int:
         return _CONTINUATION_TOKENS
