@@ -10,6 +10,7 @@ from attrs import evolve, field, frozen
 
 from yoto_core.config.backbones import own_tokenizer
 from yoto_core.config.schema import Config, ModelSettings
+from yoto_core.data.automatic_sizes import with_automatic_sizes
 from yoto_core.data.common_text import with_common_text
 from yoto_core.data.dataset import load_dataset, ranking_metric, training_texts
 from yoto_core.data.duplicates import duplicates
@@ -104,6 +105,7 @@ def new_study(config: Config) -> Study:
     Candidates that are the same tokenizer become one, and a corpus is made such that all give it back.
     """
     dataset = with_keep_text_apart(config, load_dataset(config))
+    config, size_notes = with_automatic_sizes(config, dataset)
     objective = objective_named(dataset.objective)
     if config.target and not objective.has_target_costs:
         raise InputError("target gives costs for --task text. For numbers, it sets the forecast of yoto verify")
@@ -115,7 +117,7 @@ def new_study(config: Config) -> Study:
         others = [name for name in tokenizers if name not in profile.common_text["by"]]
         tokenizers |= _fitted(config, with_common_text(dataset, profile.common_text), profile, others)
     profile.notes += [f"{name} {note}." for name, each in tokenizers.items() for note in each.notes()]
-    profile.notes += _backbone_notes(config)
+    profile.notes += size_notes + _backbone_notes(config)
     framings = _framings(config, tokenizers, objective)
     for name, first in duplicates(tokenizers, config.baseline, framings, dataset).items():
         profile.notes.append(f"{name} is the same tokenizer as {first}, so only that one is trained.")
