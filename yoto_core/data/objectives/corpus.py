@@ -99,7 +99,9 @@ class Corpus(Objective):
         for name, count in rows.items():
             tokenizer = study.tokenizers[name]
             tokens_a_span = sum(len(tokenizer.encode(span)) for span in spans) / len(spans)
-            if min(count, len(train)) * tokens_a_span < _USES_TO_LEARN_A_TOKEN * len(tokenizer.tokens()):
+            # A pretrained model has learned its own tokens already.
+            new_tokens = int(tokenizer.traits().get("added_tokens", len(tokenizer.tokens())))
+            if min(count, len(train)) * tokens_a_span < _USES_TO_LEARN_A_TOKEN * new_tokens:
                 starved.setdefault("corpus" if len(train) <= count else "run", []).append(name)
         warnings = [
             f"The {limit} is too small to train the vocabulary of {', '.join(names)}: a token is seen in fewer than "
