@@ -27,7 +27,7 @@ def candidate_costs(study: Study) -> dict[str, Cost]:
     config, vocabulary = study.config, study.vocabulary(study.tokenizers, as_alone=True)
     backbone = outline_backbone(config.model, config.plugins)
     matrices = [each for each in backbone.hidden_matrices() if each.requires_grad]
-    optimizer = muon_flops(matrices) if config.train.optimizer == "muon" else 0
+    optimizer = muon_flops(matrices, config.train.precision == "bf16") if config.train.optimizer == "muon" else 0
     examples, costs = sample(study.dataset.train, _SAMPLED_ROWS), {}
     try:
         counter = FlopCounter(backbone, vocabulary)

@@ -10,14 +10,12 @@ from torch.utils.flop_counter import FlopCounterMode
 from yoto_core.data.rows import Ints, Rows
 from yoto_core.data.vocabulary import Candidate, Vocabulary, blaming
 from yoto_core.interfaces.backbone import Backbone
+from yoto_core.model import newton_schulz
 
-NEWTON_SCHULZ_ITERATIONS = 5
 
-
-def muon_flops(matrices: Iterable[torch.Tensor]) -> int:
+def muon_flops(matrices: Iterable[torch.Tensor], bf16: bool) -> int:
     """Of one step."""
-    shapes = [sorted(matrix.shape) for matrix in matrices]
-    return NEWTON_SCHULZ_ITERATIONS * sum(4 * short**2 * long + 2 * short**3 for short, long in shapes)
+    return sum(newton_schulz.flops(min(each.shape), max(each.shape), bf16) for each in matrices)
 
 
 def _head_flops(candidate: Candidate, width: int) -> tuple[int, int, int]:

@@ -13,20 +13,10 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from yoto_core.config.schema import TrainSettings
-from yoto_core.model.flops import NEWTON_SCHULZ_ITERATIONS, muon_flops
+from yoto_core.model.flops import muon_flops
+from yoto_core.model.newton_schulz import orthogonalized
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-
-
-def _orthogonalized(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Newton-Schulz iterations on a stack of wide matrices."""
-    a, b, c = _NEWTON_SCHULZ
-    x = (matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)).to(dtype)
-    for _ in range(NEWTON_SCHULZ_ITERATIONS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
 
 
 class _AdamGroup(NamedTuple):
@@ -50,7 +40,7 @@ class Optimizer:
     ) -> None:
         self._settings = settings
         self._parameters = dict(parameters)
-        self._muon_dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
+        self._bf16 = settings.precision == "bf16"
         # On the device, so that a captured step follows the schedule.
         self.lr_factor = next(iter(parameters.values())).new_ones(())
         self.body_factor = self.lr_factor.new_ones(())
@@ -74,7 +64,7 @@ class Optimizer:
 
     @property
     def flops_per_step(self) -> int:
-        return muon_flops(self._parameters[name] for stack in self._muon.values() for name in stack)
+        return muon_flops((self._parameters[name] for stack in self._muon.values() for name in stack), self._bf16)
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state
@@ -135,7 +125,7 @@ class Optimizer:
             gradient = torch.stack([gradients[each].T if own else gradients[each] for each, own in zip(names, tall)])
             gradient = torch.where(finite, gradient.div_(shrink), momentum)
             momentum.lerp_(gradient, 1 - _MOMENTUM)
-            updates = _orthogonalized(gradient.lerp_(momentum, _MOMENTUM), self._muon_dtype).float() * lr
+            updates = orthogonalized(gradient.lerp_(momentum, _MOMENTUM), self._bf16).mul_(lr)
             if self._settings.weight_decay:
                 torch._foreach_mul_(parameters, 1 - lr * self._settings.weight_decay)
             if wide := [at for at, own in enumerate(tall) if not own]:
