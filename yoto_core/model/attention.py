@@ -31,17 +31,18 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor
     """On [sequences, slots, heads, head_width], with a bias of [sequences or 1, 1, query slots, key slots]."""
     query, key, value = (each.transpose(1, 2) for each in (query, key, value))
     repeats = query.shape[1] // key.shape[1]
+    if query.is_cpu and query.shape[2] > _SHORT_SEQUENCE[query.dtype]:
+        # In bf16 the CPU's fused kernel is ten times slower.
+        with torch.autocast("cpu", enabled=False):
+            inputs = query.float(), key.float(), value.float(), bias.float()
+            return F.scaled_dot_product_attention(*inputs, enable_gqa=True).transpose(1, 2).to(value.dtype)
     if repeats > 1:
         # CUDA's kernel for masks does not take grouped queries.
         key, value = key.repeat_interleave(repeats, 1), value.repeat_interleave(repeats, 1)
-    if not query.is_cpu:
-        mixed = F.scaled_dot_product_attention(query, key, value, bias)
-    elif query.shape[2] <= _SHORT_SEQUENCE[query.dtype]:
+    if query.is_cpu:
         mixed = torch.add(bias, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
     else:
-        # In bf16 the CPU's fused kernel is ten times slower.
-        with torch.autocast("cpu", enabled=False):
-            mixed = F.scaled_dot_product_attention(query.float(), key.float(), value.float(), bias.float())
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
     return mixed.transpose(1, 2).to(value.dtype)
 
 

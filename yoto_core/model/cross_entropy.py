@@ -17,7 +17,7 @@ _MOST_LOGITS_ON_CPU, _MOST_LOGITS_ON_GPU = 2**24, 2**27
 # A CPU's products gain nothing from more targets, and fewer logits stay in its cache.
 _MOST_TARGETS_IN_PLACE = 256
 # Below this many logits, the calls of the in-place path cost more than it saves.
-_FEWEST_LOGITS_IN_PLACE = 2**16
+_FEWEST_LOGITS_IN_PLACE = 2**17
 _TARGET_UNIT = 16
 
 
