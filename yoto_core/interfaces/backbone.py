@@ -53,7 +53,7 @@ class Decoder(ABC):
 
     @abstractmethod
     def keep(self, rows: Tensor) -> None:
-        """Forget all rows but those numbered in `rows`."""
+        """Go on with the rows numbered in `rows`, in that order. One that is named several times is copied."""
 
 
 class Backbone(nn.Module, ABC):
