@@ -24,7 +24,11 @@ def tokenize(text: str, tokenizers: Iterable[str] = ()) -> dict[str, list[str]]:
     for name in registry().expand(list(tokenizers) or preset_tables("cpu")["tokenizers"]):
         unread = iter([text])
         with explaining(InputError, f"tokenizer {name!r}"):
-            tokenizer = prepare(create("tokenizer", name), profile, unread)
+            tokenizer = create("tokenizer", name)
+            if pieces := tokenizer.preview(text):
+                shown[name] = pieces
+                continue
+            prepare(tokenizer, profile, unread)
         if not list(unread):
             raise InputError(
                 f"{name} learns its tokens from text, and this one text would tell nothing. Name a run that has "
