@@ -15,8 +15,8 @@ from yoto_core.data.vocabulary import END, Candidate, Vocabulary, blaming
 from yoto_core.interfaces.backbone import Layout
 from yoto_core.model.shared import SharedModel
 
-# Each answer that is being written keeps its own copy of the prompt's keys and values.
-_SAMPLES_AT_ONCE_ON_CPU, _SAMPLES_AT_ONCE_ON_GPU = 512, 2048
+# Each answer that is being written has its own copy of the keys and values, which should fit a CPU's cache.
+_SAMPLES_AT_ONCE_ON_CPU, _SAMPLES_AT_ONCE_ON_GPU = 128, 2048
 
 
 class Generated(NamedTuple):
