@@ -186,6 +186,10 @@ class Task(ABC):
         """
         return {}
 
+    def defaults_for_data(self) -> Mapping[str, Any]:
+        """More such tables, which win over those, from a quick look at its files. They may be missing."""
+        return {}
+
     @abstractmethod
     def load(self, seed: int) -> Dataset:
         """The problems. The same seed must give the same examples in the same order, or a run cannot resume.
