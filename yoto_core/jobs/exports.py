@@ -63,7 +63,7 @@ class ExportCheck:
         profile = trained.profile
         # A model whose rows have no end token continues a text, and answers no prompt.
         self._ends = trained.vocabulary.candidates[0].ends
-        self.sample_prompt = trained.objective.made_up_prompt(profile) if self._ends else "The"
+        self.sample_prompt = trained.objective.made_up_prompt(profile)
         self.examples = trained.validation_examples(most_prompts)
         self.summary = f"It was checked against yoto predict on {len(self.examples)} of the validation prompts."
         if not self.examples:
