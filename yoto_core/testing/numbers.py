@@ -1,9 +1,11 @@
 """Numbers to try a tokenizer on, and the search for the smallest one that breaks it."""
 
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from itertools import product
+from random import Random
 
 import hypothesis
 from hypothesis import strategies
@@ -79,6 +81,28 @@ def numbers(writable: Writable = ANY_NUMBER) -> strategies.SearchStrategy[Number
     ).map(lambda number: _shortened(number, writable) or Number(False, "0"))
 
 
+@contextmanager
+def _searching() -> Iterator[Callable[..., Number]]:
+    """`hypothesis.find`, with the same draws every time. If it finds nothing, the block ends there."""
+    settings = hypothesis.settings(max_examples=60, database=None, deadline=None)
+    # hypothesis would otherwise leave a folder of caches wherever this is called.
+    with tempfile.TemporaryDirectory() as home, suppress(NoSuchExample):
+        set_hypothesis_home_dir(home)
+        try:
+            yield partial(hypothesis.find, settings=settings, random=Random(0))
+        finally:
+            set_hypothesis_home_dir(None)
+
+
+@cache
+def _drawn(writable: Writable) -> list[Number]:
+    """Drawing takes far longer than checking, so all checks share the draws."""
+    drawn: list[Number] = []
+    with _searching() as find:
+        find(numbers(writable), drawn.append)
+    return drawn
+
+
 def smallest_failure(problem_with: Callable[[str], str | None], writable: Writable = ANY_NUMBER) -> str | None:
     """What is wrong with the smallest number that has anything wrong with it."""
 
@@ -89,14 +113,11 @@ def smallest_failure(problem_with: Callable[[str], str | None], writable: Writab
             return f"raised {describe(error)}"
 
     failing = [number for number in map(Number.parse, edges(writable)) if problem(number)]
-    settings = hypothesis.settings(max_examples=60, derandomize=True, database=None, deadline=None)
-    # hypothesis would otherwise leave a folder of caches wherever this is called.
-    with tempfile.TemporaryDirectory() as home, suppress(NoSuchExample):
-        set_hypothesis_home_dir(home)
-        try:
-            failing.append(hypothesis.find(numbers(writable), lambda number: bool(problem(number)), settings=settings))
-        finally:
-            set_hypothesis_home_dir(None)
+    if drawn := next(filter(problem, _drawn(writable)), None):
+        failing.append(drawn)
+        # The same draws again, and this time the first that fails is made smaller.
+        with _searching() as find:
+            failing.append(find(numbers(writable), lambda number: bool(problem(number))))
     if not failing:
         return None
     smallest = min(failing, key=lambda number: (len(str(number)), abs(number.value)))
