@@ -68,10 +68,7 @@ class Text(FileTask):
         with suppress(InputError):
             formats = self._formats()
             if formats and formats.readers:
-                trained = (source for source in self.sources() if source.split == "train")
-                mains = [formats.main_file(source.files(self.format)[0].values()) for source in trained]
-                if all(mains) and (file := mains[0]):
-                    return formats.readers[formats.of(file)].defaults(file)
+                return formats.defaults(each.files(self.format)[0] for each in self.sources() if each.split == "train")
         return {}
 
     def load(self, seed: int) -> Dataset:

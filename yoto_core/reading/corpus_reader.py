@@ -1,7 +1,7 @@
 """The CorpusReader interface: a file format that a plugin adds to `--task text`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
@@ -59,8 +59,8 @@ class CorpusReader(ABC):
     def records(self, file: DataFile, field: str) -> Iterator[Record]:
         """The file's documents. Raise `file.error(number, problem)` where it cannot be read on."""
 
-    def defaults(self, file: DataFile) -> Mapping[str, Any]:
-        """Tables that suit a corpus of such files, such as its candidates. See `Task.defaults_for_data`."""
+    def defaults(self, files: Sequence[DataFile]) -> Mapping[str, Any]:
+        """Tables as in a preset, such as {"tokenizers": ["bytes"]}, for a corpus that is trained on these files."""
         return {}
 
 

@@ -70,7 +70,7 @@ class _Subject:
 
     def has_valid_defaults(self) -> None:
         with _file(self._name, self._content) as file:
-            load_config({"task": "text", "preset": "cpu", **self._reader.defaults(file)})
+            load_config({"task": "text", "preset": "cpu", **self._reader.defaults([file])})
 
 
 def checks(make: Callable[[], CorpusReader]) -> Iterator[Check]:

@@ -1,8 +1,9 @@
 """FASTA and FASTQ. A document is a record's sequence, in capitals and on one line."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from yoto_core import InputError
@@ -18,13 +19,28 @@ _FOR_NUCLEOTIDES += ["chars+bpe:16", "chars+bpe:256", "chars+unigram:64"]
 _FOR_PROTEINS = ["chars", "kmer:2", "chars+bpe:64", "chars+bpe:256", "chars+bpe:1024", "chars+unigram:256"]
 # Natural sequences are nearly random: a good model saves a few hundredths of the bits that letter counts leave.
 _MIN_PROGRESS = 0.002
+# Up to this size, training is fitted to the data. A fifth is held out, so a model reads the rest under four times.
+_SMALL_BYTES = 600_000
+_SPAN, _BATCH_SIZE, _PASSES, _FEWEST_STEPS = 128, 24, 3, 10
 
 
 class _Sequences(CorpusReader):
-    def defaults(self, file: DataFile) -> Mapping[str, Any]:
-        is_protein = not nucleotides(Counter("".join(self._first_lines(file)).upper()))
+    def defaults(self, files: Sequence[DataFile]) -> Mapping[str, Any]:
+        is_protein = not nucleotides(Counter("".join(self._first_lines(files[0])).upper()))
         tokenizers = _FOR_PROTEINS if is_protein else _FOR_NUCLEOTIDES
-        return {"tokenizers": tokenizers, "eval": {"min_progress": _MIN_PROGRESS}}
+        return {"tokenizers": tokenizers, "eval": {"min_progress": _MIN_PROGRESS}, **self._if_small(files)}
+
+    def _if_small(self, files: Sequence[DataFile]) -> dict[str, Any]:
+        """A preset's training would read a virus fifty times, and every model would end worse than it began."""
+        room = _SMALL_BYTES
+        for file in files:
+            room -= file.unpacked_size(room)
+            if room < 0:
+                return {}
+        lengths = [len(record.text) for file in files for record in self.records(file, "")]
+        spans = sum(math.ceil(length / _SPAN) for length in lengths)
+        steps = max(_FEWEST_STEPS, round(_PASSES * spans / _BATCH_SIZE))
+        return {"text": {"span": _SPAN}, "train": {"batch_size": _BATCH_SIZE, "steps": steps, "alone_steps": steps}}
 
     def _first_lines(self, file: DataFile) -> list[str]:
         """Those of sequence."""

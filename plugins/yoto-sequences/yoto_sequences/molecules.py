@@ -1,10 +1,11 @@
 """SMILES from a .smi file, or from a column of a table. A document is one molecule, as it is written."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from itertools import islice
 from typing import Any
 
+from yoto_core import InputError
 from yoto_core.reading import (
     NOT_TEXT,
     NOT_UTF8,
@@ -12,6 +13,7 @@ from yoto_core.reading import (
     DataFile,
     MissingFields,
     Record,
+    Table,
     keys_of,
     read_table,
     value_at,
@@ -19,7 +21,7 @@ from yoto_core.reading import (
 from yoto_sequences.smiles import is_smiles
 
 _LIST_SUFFIXES = (".smi", ".smiles", ".ism", ".cxsmiles")
-_TABLE_SUFFIXES = (".csv", ".tsv")
+_COLUMN = re.compile(r"([\w.]+|(canonical|isomeric|ligand) )?smiles(_\w+)?", re.I)
 _SEARCHED_ROWS = 20
 _DEFAULTS = {
     "tokenizers": ["chars", "smiles", "selfies", "smiles+bpe:256", "smiles+bpe:1024", "smiles+unigram:256"],
@@ -35,81 +37,76 @@ class Smiles(CorpusReader):
     def recognizes(self, file: DataFile, field: str) -> bool:
         if file.suffix in _LIST_SUFFIXES:
             return True
-        if file.kind == "auto" and file.suffix not in _TABLE_SUFFIXES:
-            return _is_list(file)
-        # Parsing every JSON file of a corpus would take long.
-        name = field.rpartition(".")[2].lower() or "smiles"
-        if file.kind not in ("parquet", "arrow") and not any(name in line.text.lower() for line in file.top):
+        table = _table(file, field)
+        if table is None:
+            return file.kind == "auto" and not field and _is_list(file)
+        if not field and "text" in map(str.lower, table.fields):
             return False
-        try:
-            first = list(islice(_of_table(file, field), _SEARCHED_ROWS))
-        except MissingFields:
-            return False
-        has_text = any(other.lower() == "text" for record in first for other in record.fields)
-        molecules = [record for record in first if record.text and not record.problem]
-        return 2 * len(molecules) > len(first) and (bool(field) or not has_text)
+        filled = [record for record in islice(_of_table(file, table, field), _SEARCHED_ROWS) if record.text]
+        return sum(not record.problem for record in filled) > len(filled) / 2
 
     def records(self, file: DataFile, field: str) -> Iterator[Record]:
-        if field or file.suffix in _TABLE_SUFFIXES or DataFile(file.path).kind != "auto":
-            return _of_table(file, field)
+        if table := _table(file, field):
+            return _of_table(file, table, field)
+        if field or DataFile(file.path).kind != "auto":
+            raise InputError(f"{file.path} has no field {field or 'smiles'!r}. Name one with --set text.field=NAME")
         return _of_list(file)
 
-    def defaults(self, file: DataFile) -> Mapping[str, Any]:
+    def defaults(self, files: Sequence[DataFile]) -> Mapping[str, Any]:
         return _DEFAULTS
 
 
 def _column(field: str, names: Sequence[str]) -> str:
-    """The one that the user named; or `smiles`; or else the first with that word, such as `canonical_smiles`."""
+    """The one that the user named; or `smiles`; or else the first like it, such as `canonical_smiles`."""
     exact = [name for name in names if name.strip().lower() == (field.strip().lower() or "smiles")]
-    similar = [name for name in names if not field and _names_smiles(name)]
+    similar = [name for name in names if not field and _COLUMN.fullmatch(name.strip())]
     return next(iter(exact + similar), "")
 
 
-def _names_smiles(name: str) -> bool:
-    """A title, such as `SMILES of all drugs`, does not."""
-    name = name.strip().lower()
-    return name.endswith("smiles") or name.startswith("smiles_")
+def _table(file: DataFile, field: str) -> Table | None:
+    """None unless the file has that column."""
+    # With no format forced on it.
+    file = DataFile(file.path)
+    name = field.rpartition(".")[2].strip().lower() or "smiles"
+    # Parsing every JSON file of a corpus would take long.
+    if file.kind not in ("parquet", "arrow") and not any(name in line.text.lower() for line in file.top):
+        return None
+    try:
+        return read_table(file, lambda names: bool(_column(field, names)))
+    except MissingFields:
+        return None
 
 
-def _has_column(field: str, names: Sequence[str]) -> bool:
-    return bool(_column(field, names))
+def _of_table(file: DataFile, table: Table, field: str) -> Iterator[Record]:
+    file.unit, column = table.file.unit, _column(field, table.fields)
+    for number, row in table.rows:
+        keys = keys_of(row, column)
+        cell = value_at(row, keys) if keys else None
+        # What follows a space is a name, or the extension of CXSMILES.
+        words = [] if cell is None else str(cell).split()
+        yield _record(number, words[0] if words else "", {name: row[name] for name in row if name and name != column})
+
+
+def _first_word(line: str) -> str:
+    return re.split(r"[\s,;|]", line.strip(), maxsplit=1)[0].strip('"')
 
 
 def _is_list(file: DataFile) -> bool:
-    """Under any name, a file whose lines nearly all start with a molecule of some size."""
-    firsts = [_first_word(line.text) for line in file.top]
-    molecules = [word for word in firsts if is_smiles(word)]
-    has_structure = sum(any(mark in word for mark in "(=1") for word in molecules) > len(molecules) / 2
-    return has_structure and len(molecules) >= max(3, 0.9 * len(firsts) - 1)
-
-
-def _first_word(text: str) -> str:
-    """What follows is a name, or the extension of CXSMILES."""
-    return next(iter(text.split()), "")
-
-
-def _record(number: int, smiles: str, fields: Mapping[str, Any]) -> Record:
-    return Record(number, smiles, fields, "not SMILES" if smiles and not is_smiles(smiles) else "")
+    """Under any name, a file whose lines nearly all start with a molecule, and most with one that is no mere word."""
+    words = [_first_word(line.text) for line in file.top[:_SEARCHED_ROWS]]
+    molecules = list(filter(is_smiles, words))
+    with_structure = [each for each in molecules if re.search(r"[Cc][(=1]", each)]
+    return len(molecules) >= max(3, 0.9 * len(words) - 1) and len(with_structure) > len(molecules) / 2
 
 
 def _of_list(file: DataFile) -> Iterator[Record]:
     for number, line in file.lines():
-        smiles = _first_word(line.replace(",", " ").replace(";", " ")).strip('"')
+        smiles = _first_word(line)
         if NOT_TEXT.search(smiles):
             raise file.error(number, NOT_UTF8)
-        if smiles and not smiles.startswith("#") and not _names_smiles(smiles):
+        if smiles and not smiles.startswith("#") and not _COLUMN.fullmatch(smiles):
             yield _record(number, smiles, {})
 
 
-def _of_table(file: DataFile, field: str) -> Iterator[Record]:
-    try:
-        table = read_table(DataFile(file.path), partial(_has_column, field))
-    except MissingFields as error:
-        raise MissingFields(f"{error}. Name the one with SMILES: --set text.field=NAME") from None
-    column = _column(field, table.fields)
-    for number, row in table.rows:
-        file.unit = table.file.unit
-        keys = keys_of(row, column)
-        cell = value_at(row, keys) if keys else None
-        others = {name: value for name, value in row.items() if name and name != column}
-        yield _record(number, "" if cell is None else _first_word(str(cell)), others)
+def _record(number: int, smiles: str, fields: Mapping[str, Any]) -> Record:
+    return Record(number, smiles, fields, "not SMILES" if smiles and not is_smiles(smiles) else "")

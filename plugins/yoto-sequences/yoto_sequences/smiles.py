@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-BRACKET_ATOM = r"\[[^\[\]\s]{1,20}\]"
+# Isotope, element, chirality, hydrogens, charge and class.
+BRACKET_ATOM = r"\[[0-9]*(?:[A-Za-z][a-z]?|\*)(?:@@?|@[A-Z]{2}[0-9]+)?(?:H[0-9]?)?(?:[+-]+[0-9]*)?(?::[0-9]+)?\]"
 _ATOM = rf"{BRACKET_ATOM}|Cl|Br|[BCNOPSFIbcnops*]"
 _BOND = r"(?:<-|->|[-=#$:~/\\])?"
 _LABEL = r"%\([0-9]{1,5}\)|%[0-9]{2}|[0-9]"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from attrs import frozen
 
@@ -31,21 +32,37 @@ class Formats:
                     return name
         return ""
 
-    def main_file(self, files: Iterable[DataFile]) -> DataFile | None:
-        """The largest that a plugin reads, if such files are most of the bytes. The rest then only describe them."""
+    def without_companions(self, files: Mapping[str, DataFile]) -> Mapping[str, DataFile]:
+        """Where plugins read most of the bytes, the other files only describe those, as an index or a README does."""
+        if not self.are_most(files.values()):
+            return files
+        return {name: file for name, file in files.items() if self.of(file)}
+
+    def are_most(self, files: Iterable[DataFile]) -> bool:
+        """Whether plugins read most of the bytes. Only the largest files need to be opened."""
         if not self.readers:
-            return None
+            return False
         sized = sorted(((file.path.stat().st_size, file) for file in files), key=lambda pair: -pair[0])
         half = sum(size for size, _ in sized) / 2
-        largest, by_plugins, by_none = None, 0, 0
+        by_plugins = by_none = 0
         for size, file in sized:
             if self.of(file):
-                largest, by_plugins = largest or file, by_plugins + size
+                by_plugins += size
             else:
                 by_none += size
             if max(by_plugins, by_none) > half:
                 break
-        return largest if by_plugins > half else None
+        return by_plugins > half
+
+    def defaults(self, paths: Iterable[Mapping[str, DataFile]]) -> Mapping[str, Any]:
+        """If plugins read all of these paths, the defaults of the one that reads the first file."""
+        files: list[DataFile] = []
+        for own in paths:
+            if not self.are_most(own.values()):
+                return {}
+            files += self.without_companions(own).values()
+        first = self.of(files[0])
+        return self.readers[first].defaults([file for file in files if self.of(file) == first])
 
 
 def holds_sequences(file: DataFile) -> bool:

@@ -53,10 +53,13 @@ class Stream:
         files, about = source.files(self.format)
         for name in about:
             self._skip("about", name)
+        kept = self.reader.formats.without_companions(files) if self.reader.formats else files
+        for name in sorted(files.keys() - kept.keys()):
+            self._skip("beside", name)
         before, first_error = self.census.documents, None
         self._stop_at = self.census.size + self.most_bytes
         self.shown.append({})
-        for name, file in self._without_companions(files).items():
+        for name, file in kept.items():
             try:
                 self._read_file(source, name, file)
             except (NoDocuments, UnreadableFile) as error:
@@ -72,15 +75,6 @@ class Stream:
 
     def _format_of(self, file: DataFile) -> str:
         return self.reader.formats.of(file) if self.reader.formats else ""
-
-    def _without_companions(self, files: dict[str, DataFile]) -> dict[str, DataFile]:
-        """An index or a README beside genomes is no sequence."""
-        if not (self.reader.formats and self.reader.formats.main_file(files.values())):
-            return files
-        kept = {name: file for name, file in files.items() if self._format_of(file)}
-        for name in sorted(files.keys() - kept.keys()):
-            self._skip("beside", name)
-        return kept
 
     def _read_file(self, source: Source, name: str, file: DataFile) -> None:
         by_place = group_by_place(self.reader.group, name)
