@@ -155,7 +155,7 @@ class Transformers(Architecture):
             "checkpoint": {"times": 5},
             "for_task": {
                 "text": {
-                    "tokenizers": ["1digit", "3digit"],
+                    "tokenizers": ["extend:auto", "swap:auto"],
                     "model": {"shared_tokens": True},
                     "train": {"batch_size": rows // 4},
                     "eval": {"batch_size": rows // 4},
