@@ -1,0 +1,58 @@
+"""A forecast's errors, in the series' own units."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from yoto_core import Metric, Recoded
+from yoto_series.cells import typed_values
+from yoto_series.grid import Floats
+
+LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+MEDIAN = LEVELS.index(0.5)
+_SEED_SPREAD = 0.015
+
+
+def _not_from_one_answer(expected: str, given: str | None) -> float:
+    raise TypeError("a forecast is scored from its samples, by the objective")
+
+
+MASE = Metric("mase", "MASE", _not_from_one_answer, seed_spread=_SEED_SPREAD)
+MAE = Metric("mae", "mean absolute error", _not_from_one_answer, seed_spread=_SEED_SPREAD)
+RMSE = Metric("rmse", "RMSE of a window", _not_from_one_answer, seed_spread=_SEED_SPREAD)
+QUANTILE_LOSS = Metric("quantile_loss", "quantile loss", _not_from_one_answer, seed_spread=_SEED_SPREAD)
+INVALID_RATE = Metric("invalid_rate", "invalid rate", _not_from_one_answer, worst=1.0)
+METRICS = (MASE, MAE, RMSE, QUANTILE_LOSS, INVALID_RATE)
+
+
+def errors(windows: Sequence[Recoded], quantiles: Floats) -> dict[str, Floats]:
+    """Each window's, from its forecast at each of `LEVELS`: [windows, levels, horizon]."""
+    truth = np.array([typed_values(window.original.answer) for window in windows])
+    misses = truth[:, None] - quantiles
+    levels = np.array(LEVELS)[:, None]
+    absolute = np.abs(misses[:, MEDIAN]).mean(axis=1)
+    return {
+        MASE.name: absolute / np.array([window.details["mase_scale"] for window in windows]),
+        MAE.name: absolute,
+        RMSE.name: np.sqrt((misses[:, MEDIAN] ** 2).mean(axis=1)),
+        # Doubled, so that a forecast with no spread gets its absolute error.
+        QUANTILE_LOSS.name: 2 * np.maximum(levels * misses, (levels - 1) * misses).mean(axis=(1, 2)),
+    }
+
+
+def errors_of_guesses(windows: Sequence[Recoded]) -> Mapping[str, dict[str, Floats]]:
+    """A guess has a normal spread, as wide as its errors in training. With none, any spread would beat it."""
+    scores = np.array([NormalDist().inv_cdf(level) for level in LEVELS])[:, None]
+    found = {}
+    for name in windows[0].details["guesses"]:
+        guesses = [window.details["guesses"][name] for window in windows]
+        quantiles = np.array([guess["forecast"] + scores * guess["spreads"] for guess in guesses])
+        found[name] = errors(windows, quantiles) | {INVALID_RATE.name: np.zeros(len(windows))}
+    return found
+
+
+def mase_of_the_median(windows: Sequence[Recoded]) -> float:
+    """Of forecasting every step as the median of the context."""
+    medians = np.array([np.nanmedian(typed_values(window.original.prompt)) for window in windows])
+    return float(errors(windows, np.repeat(medians[:, None, None], len(LEVELS), axis=1))[MASE.name].mean())
