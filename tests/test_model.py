@@ -128,7 +128,9 @@ def test_counted_flops_are_torchs(model, candidate):
         model(pack(VOCABULARY, rows), guess=True).losses.sum().backward()
     model.zero_grad()
     assert counter.training(rows).sum() == pytest.approx(measured.get_total_flops(), rel=1e-3)
-    with FlopCounterMode(display=False) as measured:
+    # torch counts nothing inside the CPU's fused attention.
+    fused = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda q, k, *_, **__: 4 * q.numel() * k[2]}
+    with FlopCounterMode(display=False, custom_mapping=fused) as measured:
         written = generate(model, candidate, rows, 14).lengths
     counted = counter.generation(candidate.index, rows.prompt_lengths, written)
     assert counted == pytest.approx(measured.get_total_flops(), rel=1e-2)

@@ -31,7 +31,9 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor
     """On [sequences, slots, heads, head_width], with a bias of [sequences or 1, 1, query slots, key slots]."""
     query, key, value = (each.transpose(1, 2) for each in (query, key, value))
     repeats = query.shape[1] // key.shape[1]
-    if query.is_cpu and query.shape[2] > _SHORT_SEQUENCE[query.dtype]:
+    # Plain products would copy a decoder's whole cache for its one query.
+    decodes = query.shape[2] == 1 and query.dtype == torch.float32
+    if query.is_cpu and (decodes or query.shape[2] > _SHORT_SEQUENCE[query.dtype]):
         # In bf16 the CPU's fused kernel is ten times slower.
         with torch.autocast("cpu", enabled=False):
             inputs = query.float(), key.float(), value.float(), bias.float()
