@@ -1,5 +1,6 @@
 """The shared model: embeddings for the merged vocabulary, a backbone, and the output heads."""
 
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -55,6 +56,10 @@ class SharedModel(nn.Module):
         super().__init__()
         self.backbone, self.vocabulary, self.bf16 = backbone, vocabulary, bf16
         self.embedding, self.lm_head = backbone.new_embeddings(vocabulary.spellings)
+        # An optimizer may update a table's rows only when they are read. For each such table, this brings the given
+        # rows, or all, up to date. With `sparse_gradients`, looking rows up in it gives a sparse gradient.
+        self.before_reading: dict[Tensor, Callable[[Tensor | None], None]] = {}
+        self.sparse_gradients = False
         for name in ("trained_ids", "trained_row_of", "frozen_input", "frozen_output"):
             self.register_buffer(name, None, persistent=False)
         if trained_rows(backbone, vocabulary) < len(vocabulary):
@@ -101,11 +106,20 @@ class SharedModel(nn.Module):
     def _look_up(self, ids: Tensor, frozen: Tensor | None, trained: Tensor) -> Tensor:
         """The rows of `ids`, with no copy of the whole table."""
         if frozen is None or self.trained_row_of is None:
-            return F.embedding(ids, trained)
+            return self._trained_rows(ids, trained)
         rows = self.trained_row_of[ids]
-        return torch.where(rows[..., None] >= 0, F.embedding(rows.clamp(min=0), trained), F.embedding(ids, frozen))
+        own = self._trained_rows(rows.clamp(min=0), trained)
+        return torch.where(rows[..., None] >= 0, own, F.embedding(ids, frozen))
+
+    def _trained_rows(self, rows: Tensor, table: Tensor) -> Tensor:
+        if table not in self.before_reading:
+            return F.embedding(rows, table)
+        self.before_reading[table](rows)
+        return F.embedding(rows, table, sparse=self.sparse_gradients)
 
     def _among(self, frozen: Tensor | None, trained: Tensor) -> Tensor:
+        if trained in self.before_reading:
+            self.before_reading[trained](None)
         if frozen is None or self.trained_ids is None:
             return trained
         return frozen.index_copy(0, self.trained_ids, trained)

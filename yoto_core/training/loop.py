@@ -62,7 +62,9 @@ class Trainer:
         self.state = TrialState(vocabulary, self.evaluator)
         self._faults = Faults(trial.label, self.state, self.step, self._counter, context, emit)
         window = config.eval.average * trial.steps
-        self.average = WeightAverage(self.step.parameters, window) if window and not trial.quick_problems else None
+        self.average: WeightAverage | None = None
+        if window and not trial.quick_problems:
+            self.average = WeightAverage(self.step.parameters, window, self.step.optimizer.lazy)
         self.best_weights = WeightCopy(self.step.parameters) if trial.alone and config.eval.keep_best else None
         self._has_likelihood = np.array([has_likelihood(each.tokenizer) for each in vocabulary.candidates])
         # Called before each long piece of an evaluation.
@@ -123,6 +125,7 @@ class Trainer:
     def evaluate_and_prune(self) -> None:
         state, evaluator, metric = self.state, self.evaluator, self.evaluator.metric
         early = evaluator.sets[Split.EARLY]
+        self.step.optimizer.catch_up()
         with self.average.applied() if self.average else nullcontext():
             found = self._evaluate(Split.EARLY)  # Line 12.
             scores = {index: own[metric.name] for index, own in found.items()}
@@ -150,6 +153,7 @@ class Trainer:
     def finish(self) -> None:
         """Score the survivors on the whole validation set, and once on the test set, on which no choice depends."""
         state, evaluator = self.state, self.evaluator
+        self.step.optimizer.catch_up()
         self._evaluate(Split.VALIDATION)
         if self.best_weights and state.best:
             step, best = state.best

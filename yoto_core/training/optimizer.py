@@ -5,7 +5,8 @@ matrices of one shape as one batch, and skips a step that is not finite without 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -15,8 +16,11 @@ from torch.optim.adam import adam
 from yoto_core.config.schema import TrainSettings
 from yoto_core.model.flops import muon_flops
 from yoto_core.model.newton_schulz import orthogonalized
+from yoto_core.store.tensors import under
+from yoto_core.training.lazy_rows import BETA1, EPSILON, LazyRows, suits
 
 _MOMENTUM = 0.95
+_ADAM_STATE = ("mean", "square", "steps")
 
 
 class _AdamGroup(NamedTuple):
@@ -29,6 +33,7 @@ class Optimizer:
     parameters: all that are trained, by name.
     matrices: those among them that Muon trains and that decay.
     body: those among them whose learning rate is also scaled by `body_factor`. The matrices always are.
+    tables: the names of those whose rows are looked up. The large ones are updated lazily: see `LazyRows`.
     """
 
     def __init__(
@@ -37,6 +42,7 @@ class Optimizer:
         matrices: Iterable[Tensor],
         settings: TrainSettings,
         body: Iterable[Tensor] = (),
+        tables: Iterable[str] = (),
     ) -> None:
         self._settings = settings
         self._parameters = dict(parameters)
@@ -61,59 +67,97 @@ class Optimizer:
             self._state[f"steps.{name}"] = parameter.new_zeros(())
         for name, stack in self._muon.items():
             self._state[name] = self.lr_factor.new_zeros(len(stack), *sorted(self._parameters[stack[0]].shape))
+        self.lazy: dict[str, LazyRows] = {}
+        for name in tables:
+            if suits(parameters[name], settings.beta2):
+                mean, square, steps = (self._state[f"{kind}.{name}"] for kind in _ADAM_STATE)
+                self.lazy[name] = LazyRows(parameters[name], mean, square, steps, settings.beta2)
 
     @property
     def flops_per_step(self) -> int:
         return muon_flops((self._parameters[name] for stack in self._muon.values() for name in stack), self._bf16)
 
     def state_dict(self) -> dict[str, Tensor]:
-        return self._state
+        state = dict(self._state)
+        for table, lazy in self.lazy.items():
+            state |= {f"lazy.{table}.{name}": each for name, each in lazy.state_dict().items()}
+        return state
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         for name, tensor in self._state.items():
             tensor.copy_(state[name])
+        for table, lazy in self.lazy.items():
+            lazy.load_state_dict(under(f"lazy.{table}.", state))
+
+    def catch_up(self) -> None:
+        """Bring all rows of the lazy tables up to date."""
+        for lazy in self.lazy.values():
+            lazy.catch_up()
 
     @torch.no_grad()
     def step(self, gradients: Mapping[str, Tensor]) -> Tensor:
         """Clip and update. If any gradient is not finite, changes nothing and gives false.
 
         The body may be left out of `gradients`, as a whole. It then stays as it is, and so does its state.
+        A lazy table's gradient may be sparse, if its rows were caught up when they were read.
         """
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(list(gradients.values()))))
+        dense, sparse = self._dense_and_sparse(gradients)
+        values = [each.values() for each in sparse.values()]
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm([*dense.values(), *values])))
         finite = norm.isfinite()
         shrink = (norm / self._settings.clip).clamp(min=1.0)
-        self._step_adam(gradients, shrink, finite)
-        self._step_muon(gradients, shrink, finite)
+        self._step_adam(dense, shrink, finite)
+        if sparse and finite:
+            for name, gradient in sparse.items():
+                self._step_rows(name, gradient, shrink, finite)
+        self._step_muon(dense, shrink, finite)
         return finite
 
+    def _dense_and_sparse(self, gradients: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """A gradient stays sparse only if it has few rows."""
+        dense, sparse = dict(gradients), {}
+        for name, lazy in self.lazy.items():
+            gradient = gradients[name]
+            if gradient.is_sparse and lazy.are_few(gradient._indices().unique()):
+                sparse[name] = dense.pop(name).coalesce()
+            else:
+                lazy.catch_up()
+                dense[name] = gradient.to_dense()
+        return dense, sparse
+
     def _step_adam(self, gradients: Mapping[str, Tensor], shrink: Tensor, finite: Tensor) -> None:
-        lr, found_inf = self._settings.rate * self.lr_factor, (~finite).float()
-        for group, names in self._adam.items():
-            if names[0] not in gradients:
-                continue
-            means, squares, steps = (
-                [self._state[f"{kind}.{each}"] for each in names] for kind in ("mean", "square", "steps")
-            )
-            adam(
-                [self._parameters[each] for each in names],
-                # The fused kernel reads them as flat memory.
-                [gradients[each].contiguous() for each in names],
-                means,
-                squares,
-                [],
-                steps,
-                fused=True,
-                grad_scale=shrink,
-                found_inf=found_inf,
-                decoupled_weight_decay=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=self._settings.beta2,
-                lr=lr * self.body_factor if group.in_body else lr,
-                weight_decay=group.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+        for group, members in self._adam.items():
+            names = [name for name in members if name in gradients]
+            means, squares, steps = ([self._state[f"{kind}.{each}"] for each in names] for kind in _ADAM_STATE)
+            parameters = [self._parameters[each] for each in names]
+            # The fused kernel reads them as flat memory.
+            own = [gradients[each].contiguous() for each in names]
+            self._fused_adam(group, shrink, finite)(parameters, own, means, squares, [], steps)
+
+    def _step_rows(self, name: str, gradient: Tensor, shrink: Tensor, finite: Tensor) -> None:
+        fused = self._fused_adam(_AdamGroup(weight_decay=0.0, in_body=False), shrink, finite)
+
+        def update(rows: Tensor, mean: Tensor, square: Tensor) -> None:
+            fused([rows], [gradient.values()], [mean], [square], [], [self._state[f"steps.{name}"]])
+
+        self.lazy[name].step(gradient.indices()[0], self._settings.rate * self.lr_factor.item(), update)
+
+    def _fused_adam(self, group: _AdamGroup, shrink: Tensor, finite: Tensor) -> Callable[..., None]:
+        lr = self._settings.rate * self.lr_factor
+        return partial(
+            adam,
+            fused=True,
+            grad_scale=shrink,
+            found_inf=(~finite).float(),
+            decoupled_weight_decay=True,
+            amsgrad=False,
+            beta1=BETA1,
+            beta2=self._settings.beta2,
+            lr=lr * self.body_factor if group.in_body else lr,
+            weight_decay=group.weight_decay,
+            eps=EPSILON,
+            maximize=False,
+        )
 
     def _step_muon(self, gradients: Mapping[str, Tensor], shrink: Tensor, finite: Tensor) -> None:
         lr = finite * (self._settings.muon_rate * self.lr_factor * self.body_factor)

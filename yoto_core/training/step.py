@@ -47,7 +47,12 @@ class TrainStep:
             name: each for name, each in model.named_parameters() if each.requires_grad
         }
         self._body = {name: each for name, each in self.parameters.items() if name.startswith("backbone.")}
-        self.optimizer = Optimizer(self.parameters, model.backbone.hidden_matrices(), settings, self._body.values())
+        matrices = model.backbone.hidden_matrices()
+        tables = [name for name in ("embedding", "lm_head") if name in self.parameters]
+        self.optimizer = Optimizer(self.parameters, matrices, settings, self._body.values(), tables)
+        model.before_reading = {self.parameters[name]: lazy.catch_up for name, lazy in self.optimizer.lazy.items()}
+        # Picking rows would make a GPU wait for the host, and ranks add up whole gradients.
+        model.sparse_gradients = model.device.type == "cpu" and context.world_size == 1
         self._body_waits = False
         if settings.compile:
             model.backbone.compile_blocks()
@@ -127,4 +132,5 @@ class TrainStep:
     def is_finite_on(self, rows: Rows) -> bool:
         """Whether the loss and every gradient are finite. Changes nothing."""
         passes = (self._backward(self._batch(rows.take(part))) for part in self._micro_batches(rows))
-        return all(torch.nn.utils.get_total_norm(each.gradients.values()).isfinite() for each in passes)
+        norms = (torch.nn.utils.get_total_norm(map(Tensor.to_dense, each.gradients.values())) for each in passes)
+        return all(norm.isfinite() for norm in norms)
