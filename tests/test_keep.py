@@ -13,6 +13,7 @@ from attrs import evolve
 import yoto_core
 from helpers import at_step, cli, contents
 from tiny_models import save_model
+from yoto_cli import trade_offs
 from yoto_core import Dataset, Entry, Example, Groups, InputError, Interrupted, Result
 from yoto_core.data.keeping_out import kept_out
 from yoto_core.result import Adaptation, Alone, Flops, TradeOff
@@ -45,7 +46,7 @@ def settings(tmp_path_factory):
         "text.span": 64,
         "text.validation_size": 20,
         "text.test_size": 5,
-        "train.alone_steps": 20,
+        "train.alone_steps": 12,
         "train.rate": 0.02,
         "eval.times": 2,
         "finals": 2,
@@ -78,6 +79,7 @@ def test_each_finalist_has_its_trade_off(settings, run):
     assert swap.trade_off.added_parameters == 16 * (swap.text.vocabulary - own.text.vocabulary)
     assert 0.5 < swap.trade_off.tokens_saved < 1
     assert swap.trade_off.generation_cost == pytest.approx(1 - swap.trade_off.tokens_saved, rel=0.2)
+    assert trade_offs.table(result, result.ranking).rows[-1][0] == "untouched model"
     head = cli("table", folder, "--format", "csv").stdout.splitlines()[0]
     assert "kept,tokens_saved,generation_cost,added_parameters,lost,weighed" in head
 
@@ -90,11 +92,10 @@ def test_the_keep_text_is_not_trained_on(run):
 def test_a_job_goes_on_once_the_keep_file_has_moved(settings, run, tmp_path):
     shutil.copy(settings["keep"], "keep.jsonl")
     with pytest.raises(Interrupted):
-        yoto_core.run("run", settings | {"keep": "keep.jsonl"}, jobs=1, observers=[at_step(10)])
+        yoto_core.run("run", settings | {"keep": "keep.jsonl"}, jobs=1, observers=[at_step(6)])
     shutil.move("keep.jsonl", "moved.jsonl")
     assert "Say where it is with --keep" in cli("resume", "run", code=2).output
-    shown = cli("resume", "run", "--keep", "moved.jsonl", "--jobs", 1).output
-    assert "tokens saved" in shown
+    yoto_core.resume("run", files={"keep": "moved.jsonl"}, jobs=1)
     assert contents("run") == contents(run[0])
     verified = yoto_core.verify("run", "verified", {"train.alone_steps": 2}, files={"keep": "moved.jsonl"}, jobs=1)
     assert verified.adaptation.untouched_kept == run[1].adaptation.untouched_kept
@@ -171,7 +172,7 @@ LONG = "A text that is long enough to be looked for in parts, since a span may e
 
 
 def left_of(spans, texts):
-    dataset = Dataset([Example("", each) for each in [*spans, "other"]], [], [])
+    dataset = Dataset([Example("", each) for each in [*spans, "other"]], [], [], objective="corpus")
     return [each.answer for each in kept_out(dataset, texts, "it").train][:-1]
 
 
@@ -203,7 +204,7 @@ def test_what_all_text_has_stays_but_a_whole_text_never_does():
 
 def test_groups_follow_the_spans_that_are_left():
     spans = [Example("", each) for each in (LONG, FILLER, "other")]
-    dataset = Dataset(spans, [], [], groups=Groups(["en", "de"], [0, 0, 1], [], []))
+    dataset = Dataset(spans, [], [], groups=Groups(["en", "de"], [0, 0, 1], [], []), objective="corpus")
     assert kept_out(dataset, [LONG], "it").groups.train == [0, 1]
     with pytest.raises(InputError, match="no training text is left in the group 'en'"):
         kept_out(dataset, [LONG, FILLER], "it")

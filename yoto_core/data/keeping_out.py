@@ -15,6 +15,7 @@ from ahocorasick_rs import AhoCorasick
 from attrs import evolve
 
 from yoto_core.data.dataset import sample
+from yoto_core.data.objectives.lookup import objective_named
 from yoto_core.errors import InputError
 from yoto_core.interfaces.task import Dataset, Example
 
@@ -123,9 +124,11 @@ def _rests(finder: AhoCorasick, train: Iterable[Example]) -> Iterator[tuple[str,
 def kept_out(dataset: Dataset, texts: Iterable[str], what: str) -> Dataset:
     """The dataset with no training span that holds one of `texts`. `what` names them, as in "the keep text"."""
     finder = AhoCorasick(_patterns(texts, dataset.train))
+    # A row that has an end, such as a molecule, is nothing without one of its parts.
+    are_whole = objective_named(dataset.objective).ends
     numbers, changed, size, lost = [], {}, 0, 0
     for number, (span, rest) in enumerate(_rests(finder, dataset.train)):
-        if rest != span and len(rest.strip()) < _SMALLEST_REST * len(span):
+        if rest != span and (are_whole or len(rest.strip()) < _SMALLEST_REST * len(span)):
             rest = ""
         size, lost = size + len(span), lost + len(span) - len(rest)
         if rest:

@@ -104,7 +104,7 @@ def new_study(config: Config) -> Study:
 
     Candidates that are the same tokenizer become one, and a corpus is made such that all give it back.
     """
-    dataset = with_keep_text_apart(config, load_dataset(config))
+    dataset = with_scored_text_apart(config, load_dataset(config))
     config, size_notes = with_automatic_sizes(config, dataset)
     objective = objective_named(dataset.objective)
     if config.target and not objective.has_target_costs:
@@ -128,6 +128,11 @@ def new_study(config: Config) -> Study:
         with explaining(InputError, f"tokenizer {name!r}"):
             objective.check_round_trip(name, tokenizer, study.dataset)
     return study
+
+
+def with_scored_text_apart(config: Config, dataset: Dataset) -> Dataset:
+    """A task's dataset without the keep text in its training set."""
+    return with_keep_text_apart(config, dataset)
 
 
 def as_fitted(dataset: Dataset, profile: Profile) -> Dataset:
