@@ -1,0 +1,95 @@
+"""The `labels` prober: a probe for each label of each file."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, define
+
+from yoto_core import InputError, Metric, Probe, Prober, Readings, find_files, setting
+from yoto_core.reading import bare_name
+from yoto_probes import linear
+from yoto_probes.choices import ANSWER_FORMS, choice_accuracy, choice_guesses, choice_probe
+from yoto_probes.fields import Fields
+from yoto_probes.labelled import labelled_probe
+from yoto_probes.rows import Source, read_rows
+
+
+def _not_from_answers(expected: str, given: str | None) -> float:
+    raise TypeError("a probe's scores come from the model's states or likelihoods, not from an answer")
+
+
+ACCURACY = Metric("accuracy", "accuracy", _not_from_answers, True, 1.0, 0.0, binary=True, seed_spread=0.015)
+AUROC = Metric("auroc", "AUROC", _not_from_answers, True, 1.0, 0.0, seed_spread=0.03)
+RMSE = Metric("rmse", "RMSE", _not_from_answers, seed_spread=0.03)
+
+
+@define
+class Labels(Prober):
+    probe: Any = setting("", "a file of labelled rows, a folder or a glob; or a list of them", path=True)
+    text: list[str] = setting(Factory(list), "the fields that hold the text; several are joined")
+    label: list[str] = setting(Factory(list), "the field that holds the label or the answer; several are a probe each")
+    choices: list[str] = setting(Factory(list), "the field that lists the choices, or a field for each")
+    kind: str = setting("auto", "what a label is", choices=["auto", "classes", "values"])
+    answers: str = setting("auto", "how an answer names its choice", choices=["auto", *ANSWER_FORMS])
+    header: bool = setting(True, "whether a table has one; if not, its fields are named from 1")
+    rows: int = setting(4_000, "most rows of a probe", at_least=100)
+
+    def read(self, seed: int, longest: int) -> Sequence[Probe]:
+        given, paths, probes = Fields(self.text, self.label, self.choices), self._files(), []
+        used: set[str] = set()
+        for path, stem in zip(paths, _names(paths)):
+            file, fields, by_label = read_rows(path, given, self.header)
+            used.update(name.lower() for own in fields for name in own)
+            for label, rows in by_label.items():
+                name = _plain(f"{stem}-{label}") if len(by_label) > 1 else stem
+                source = Source(name, file, fields._replace(labels=[label]), rows)
+                if fields.choices:
+                    probes.append(choice_probe(source, self.answers, self.rows, seed, longest))
+                else:
+                    probes.append(labelled_probe(source, self.kind, self.rows, seed, longest))
+        for key, names in (("text", self.text), ("label", self.label), ("choices", self.choices)):
+            if unused := [name for name in names if name.lower() not in used]:
+                raise InputError(f"probes.{key} names {unused[0]!r}, and no probe file has that field")
+        if any(probe.data["kind"] != "choices" for probe in probes) and not find_spec("sklearn"):
+            raise InputError("a linear probe needs the probes extra. In yoto's folder: pip install '.[probes]'")
+        return probes
+
+    def _files(self) -> list[Path]:
+        given = self.probe if isinstance(self.probe, list | tuple) else [self.probe]
+        if not all(given):
+            raise InputError("there is no probe: give --probe FILE")
+        files = {file.resolve(): file for path in given for file in find_files(os.fspath(path)).values()}
+        return list(files.values())
+
+    def metrics(self, probe: Probe) -> Sequence[Metric]:
+        if probe.data["kind"] == "values":
+            return [RMSE]
+        return [AUROC, ACCURACY] if len(set(probe.data.get("labels", ()))) == 2 else [ACCURACY]
+
+    def guesses(self, probe: Probe) -> Mapping[str, linear.Floats]:
+        if probe.data["kind"] == "choices":
+            return {ACCURACY.name: choice_guesses(probe)}
+        guess = linear.value_guesses if probe.data["kind"] == "values" else linear.class_guesses
+        return guess(probe.data["labels"])
+
+    def score(self, probe: Probe, readings: Readings) -> Mapping[str, linear.Floats]:
+        if probe.data["kind"] == "choices":
+            return {ACCURACY.name: choice_accuracy(probe, readings)}
+        score = linear.value_scores if probe.data["kind"] == "values" else linear.class_scores
+        return score(readings.states(), probe.data["labels"])
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name).strip("_") or "probe"
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Each file's own, and where several share that, their places too."""
+    names = [_plain(bare_name(path.name).removesuffix(".yoto-rows")) for path in paths]
+    counts = Counter(names)
+    return [f"{name}-{place}" if counts[name] > 1 else name for place, name in enumerate(names, 1)]

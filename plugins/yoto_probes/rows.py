@@ -1,0 +1,111 @@
+"""A probe file's rows, and what all kinds of probe do with them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from attrs import Factory, define
+
+from yoto_core import InputError
+from yoto_core.reading import DataFile, MissingFields, keys_of, read_table, value_at
+from yoto_probes.fields import Fields, find_fields
+
+FEWEST_ROWS = 20
+
+
+class Row(NamedTuple):
+    number: int
+    text: str
+    # As text; empty if there is none.
+    label: str
+    # The value of each field of choices.
+    choices: list[Any]
+
+
+@define
+class Source:
+    """The rows of one probe, and notes on those that are not scored as they stand."""
+
+    name: str
+    file: DataFile
+    fields: Fields
+    rows: list[Row]
+    notes: list[str] = Factory(list)
+
+    def note(self, rows: Sequence[Row], what: str) -> None:
+        if len(rows) == 1:
+            self.notes.append(f"Probe {self.name}: {what}: {self.file.unit} {rows[0].number}.")
+        elif rows:
+            self.notes.append(
+                f"Probe {self.name}: {what}: {len(rows):,} rows, such as {self.file.unit} {rows[0].number}."
+            )
+
+    def leave_out(self, rows: Sequence[Row], why: str) -> None:
+        self.note(rows, f"left out for {why}")
+        numbers = {row.number for row in rows}
+        self.rows = [row for row in self.rows if row.number not in numbers]
+
+    def refusal(self, problem: str) -> InputError:
+        return InputError(" ".join([f"{self.file.path}: {problem}.", *self.notes]).removesuffix("."))
+
+    def require_enough_rows(self) -> None:
+        if len(self.rows) < FEWEST_ROWS:
+            raise self.refusal(f"a probe needs {FEWEST_ROWS} labelled rows, and there are {len(self.rows)}")
+
+
+def start_of(text: str, size: int) -> str:
+    """At most `size` bytes, of whole characters."""
+    return text.encode()[:size].decode(errors="ignore").strip()
+
+
+def end_of(text: str, size: int) -> str:
+    data = text.encode()
+    return data[max(0, len(data) - size) :].decode(errors="ignore").strip()
+
+
+def as_text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def _fields_in(path: Path, given: Fields, header: bool) -> tuple[Any, Fields]:
+    def fits(names: Sequence[str]) -> bool:
+        try:
+            find_fields(names, given)
+        except InputError:
+            return False
+        return True
+
+    try:
+        table = read_table(path, fits, header)
+        names = table.fields
+    except MissingFields as error:
+        table, names = None, error.fields
+    try:
+        fields = find_fields(names, given)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if table is None:
+        raise InputError(f"{path}: no header was found above its rows")
+    return table, fields
+
+
+def read_rows(path: Path, given: Fields, header: bool) -> tuple[DataFile, Fields, dict[str, list[Row]]]:
+    """The file, its fields, and its rows with each label."""
+    table, fields = _fields_in(path, given, header)
+    rows: dict[str, list[Row]] = {label: [] for label in fields.labels}
+    for number, record in table.rows:
+        values = {name: _value(record, name) for name in (*fields.texts, *fields.labels, *fields.choices)}
+        for name in (*fields.texts, *fields.labels):
+            if isinstance(values[name], list | dict | bytes):
+                raise table.file.error(number, f"{name!r} must be one text or number, not {str(values[name])[:60]}")
+        text = "\n".join(filter(None, (as_text(values[name]) for name in fields.texts)))
+        for label, own in rows.items():
+            own.append(Row(number, text, as_text(values[label]), [values[name] for name in fields.choices]))
+    return table.file, fields, rows
+
+
+def _value(record: dict[str, Any], name: str) -> Any:
+    if name in record:
+        return record[name]
+    keys = keys_of(record, name)
+    return value_at(record, keys) if keys else None
