@@ -16,6 +16,7 @@ from yoto_core.config.plugin_settings import complete_settings, used_plugins
 from yoto_core.config.retired import without_retired
 from yoto_core.config.schema import SECTIONS, Config
 from yoto_core.config.tables import Tables, dotted, merged, nested, table_of, without
+from yoto_core.config.task_defaults import defaults_for_data, with_rows_in_files
 from yoto_core.errors import InputError, explaining, unknown
 from yoto_core.plugins.factory import table_name
 from yoto_core.plugins.hooks import Kind
@@ -82,7 +83,7 @@ def job_overrides(folder: Path, stored: Tables) -> dict[str, Any] | None:
     if not isinstance(manifest, dict) or "problems" not in manifest:
         return None
     if manifest.get("overrides") is None:
-        defaults, _ = _defaults(stored)
+        defaults, _ = _defaults(stored, {})
         return guessed_overrides(dotted(stored), dotted(from_tables(defaults).to_dict()))
     written, now = dotted(manifest["settings"]), dotted(read_toml(folder / _CONFIG_NAME))
     edits = {key: value for key, value in now.items() if value != written.get(key)}
@@ -103,10 +104,11 @@ def _resolve(before: Tables, earlier: Tables, settled: Tables, given: Tables, fo
     backbones.refuse_idle_shape(merged(earlier, settled, given), given)
     preset, task = _preset_and_task(merged(earlier, settled, given))
     earlier, given = _with_data_in_table(earlier, task), _with_data_in_table(given, task)
+    given = with_rows_in_files(given, task)
     inherited = merged(earlier, settled)
 
     chosen = merged(inherited, given, {"preset": preset, "task": task})
-    defaults, resolved_backbone = _defaults(chosen)
+    defaults, resolved_backbone = _defaults(chosen, defaults_for_data(task, chosen, folder, given))
     config = from_tables(merged(defaults, _implied_plugins(chosen), chosen, resolved_backbone))
 
     config = _with_proportional_alone_steps(config, defaults, inherited, given)
@@ -151,12 +153,12 @@ def _implied_plugins(chosen: Tables) -> Tables:
     return {kind: names[0] for kind, names in given.items() if len(names) == 1}
 
 
-def _defaults(chosen: Tables) -> tuple[Tables, Tables]:
+def _defaults(chosen: Tables, for_data: Tables) -> tuple[Tables, Tables]:
     """What goes below the user's settings: the preset's, task's and backbone's. And the backbone's own, resolved."""
     preset, task = _preset_and_task(chosen)
     backbone_defaults, resolved = backbones.backbone_layers(chosen)
     defaults: Tables = {}
-    for layer in (preset_tables(preset), _task_defaults(task, preset), backbone_defaults):
+    for layer in (preset_tables(preset), _task_defaults(task, preset), for_data, backbone_defaults):
         defaults = merged(defaults, layer, layer.get("for_task", {}).get(task, {}))
     return without(defaults, *_PRESET_ONLY), resolved
 

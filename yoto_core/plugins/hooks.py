@@ -13,6 +13,7 @@ Kind = Literal[
     "searcher",
     "executor",
     "task",
+    "reader",
     "objective",
     "observer",
     "backbone",
