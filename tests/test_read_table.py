@@ -22,6 +22,7 @@ def has_mm(names):
     [
         ("a.csv", "day,mm\n1,0.5\n2,3\n", [2, 3]),
         ("a.csv", "\ufeffRain\r\n\r\nday; mm\r\n1; 0.5\r\n\r\n2; 3", [4, 6]),
+        ("a.csv", 'sep=,\n"Rain",\n,\nday,mm\n1,0.5\n2,3\n', [5, 6]),
         ("a.txt", "day\tmm\n1\t0.5\nday\tmm\n2\t3\n", [2, 4]),
         ("a.csv.gz", '"day","mm"\n1,0.5\n2,3\n', [2, 3]),
         ("a.jsonl", '{"day": 1, "mm": 0.5}\n\n{"day": 2, "mm": 3}\n', [1, 3]),

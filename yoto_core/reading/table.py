@@ -74,11 +74,18 @@ def _delimited(file: DataFile, wanted: Wanted | None, header: bool) -> Table:
 
 def _first_full_line(file: DataFile) -> Columns | None:
     """Takes the separator that splits the most lines into one number of fields. With none, there is one column."""
-    widths = Counter((each, len(cells_of(line.text, each))) for each in file.delimiters for line in file.top)
-    shapes = [shape for shape, lines in widths.most_common() if shape[1] > 1 and 2 * lines > len(file.top)]
-    delimiter, width = shapes[0] if shapes else (file.delimiters[0], 1)
+    shapes = Counter((each, len(cells_of(line.text, each))) for each in file.delimiters for line in file.top)
+    usual = [each for (each, width), lines in shapes.most_common() if width > 1 and 2 * lines > len(file.top)]
+    delimiter = usual[0] if usual else file.delimiters[0]
+    # A spreadsheet pads its titles with empty cells, and a few rows may have cells too many.
+    widths = sorted((_filled_width(cells_of(line.text, delimiter)) for line in file.top), reverse=True)
+    width = widths[max(1, len(widths) // 10)] if usual and len(widths) > 1 else 1
     lines = (columns for columns in headers(file) if columns.delimiter == delimiter)
-    return next((columns for columns in lines if len(columns.fields) >= width and any(columns.fields)), None)
+    return next((columns for columns in lines if _filled_width(columns.fields) >= max(1, width)), None)
+
+
+def _filled_width(cells: Sequence[str]) -> int:
+    return max((at for at, cell in enumerate(cells, 1) if cell), default=0)
 
 
 def _several(names: Sequence[str]) -> bool:
