@@ -65,7 +65,8 @@ models = _together(
     click.option(
         "--model",
         metavar="SIZE|NAME",
-        help="tiny, 10M, 18M, 26M, 38M, 50M or 104M; hf:NAME or hf:PATH for a pretrained model; or a backbone plugin.",
+        help="tiny, small, 10M, 18M, 26M, 38M, 50M, 104M or LAYERSxWIDTH; hf:NAME or hf:PATH for a pretrained model; "
+        "or a backbone plugin.",
     ),
     training,
 )

@@ -14,8 +14,10 @@ from yoto_core.config.migration import guessed_overrides
 from yoto_core.config.overrides import as_tables, basis_of, changes_defaults, with_overrides
 from yoto_core.config.plugin_settings import complete_settings, used_plugins
 from yoto_core.config.retired import without_retired
+from yoto_core.config.scaling import scaled_training
 from yoto_core.config.schema import SECTIONS, Config
 from yoto_core.config.tables import Tables, dotted, merged, nested, table_of, without
+from yoto_core.config.target import is_shape, size_settings
 from yoto_core.config.task_defaults import defaults_for_data, with_rows_in_files
 from yoto_core.errors import InputError, explaining, unknown
 from yoto_core.plugins.factory import table_name
@@ -26,7 +28,8 @@ from yoto_core.plugins.settings import build, fields_of
 _PRESETS = files("yoto_core.config") / "presets"
 _PRESET_ONLY = ("notice", "task_for_data", "exporter", "for_task")
 _DATA_FILES = ("data", "val_data", "test_data", "keep")
-_OPEN_AFTERWARDS = ("backbone", "seed", "seeds", "device", "threads", "executor", "target", "target_context")
+_OF_THE_TARGET = ("target", "target_context", "target_training_bytes", "target_serving_bytes")
+_OPEN_AFTERWARDS = ("backbone", "seed", "seeds", "device", "threads", "executor", *_OF_THE_TARGET)
 _FOLLOW_THE_MODEL = (*SECTIONS, "finals", "baseline", "threads")
 _TOP_LEVEL = [name for name in fields_of(Config) if name not in (*SECTIONS, "plugins", "overrides")]
 _CONFIG_NAME, _MANIFEST_NAME = "config.toml", "run.json"
@@ -109,6 +112,7 @@ def _resolve(before: Tables, earlier: Tables, settled: Tables, given: Tables, fo
 
     chosen = merged(inherited, given, {"preset": preset, "task": task})
     defaults, resolved_backbone = _defaults(chosen, defaults_for_data(task, chosen, folder, given))
+    defaults = _for_the_size(defaults, merged(chosen, resolved_backbone))
     config = from_tables(merged(defaults, _implied_plugins(chosen), chosen, resolved_backbone))
 
     config = _with_proportional_alone_steps(config, defaults, inherited, given)
@@ -119,6 +123,19 @@ def _resolve(before: Tables, earlier: Tables, settled: Tables, given: Tables, fo
         # It may have been scaled, and must not undo that in a later job.
         overrides["train.alone_steps"] = config.train.alone_steps
     return with_overrides(complete_settings(config, folder, given), overrides)
+
+
+def _for_the_size(defaults: Tables, chosen: Tables) -> Tables:
+    """The defaults suit the preset's model. These suit the chosen one, and the target."""
+    tables = merged(defaults, chosen)
+    if not backbones.takes_shape(tables):
+        return defaults
+    preset, config = from_tables(defaults), from_tables(tables)
+    reference = evolve(preset.train, length_follows_size=config.train.length_follows_size)
+    train = scaled_training(reference, preset.model.shape, config.model.shape)
+    if config.target and preset.train.length_follows_size:
+        train["equal"] = "target"
+    return merged(defaults, {"train": train})
 
 
 def _with_screen_chosen(config: Config, defaults: Tables, chosen: Tables) -> Config:
@@ -244,7 +261,10 @@ def _given_tables(settings: Mapping[str, Any]) -> Tables:
     plain = {}
     for key, value in settings.items():
         name = "model.size" if key == "model" and isinstance(value, str) else key
-        plain[name] = str(value) if isinstance(value, Path) else value
+        if name == "model.size" and isinstance(value, str) and is_shape(value):
+            plain = dotted({"model": size_settings(value)}) | plain
+        else:
+            plain[name] = str(value) if isinstance(value, Path) else value
     return backbones.with_backbone_named(nested(plain))
 
 

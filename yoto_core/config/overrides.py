@@ -13,7 +13,7 @@ from yoto_core.config.tables import Tables, dotted, nested
 # Alone, or in a name such as `hf:/models/mine`.
 _ABSOLUTE_PATH = re.compile(r"(^|[:=+,!])\s*/")
 # The settings and tables that defaults depend on.
-_DECIDE_DEFAULTS = ("preset", "task", "model", "backbone")
+_DECIDE_DEFAULTS = ("preset", "task", "model", "backbone", "target")
 
 
 def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
@@ -43,7 +43,7 @@ def as_tables(overrides: Mapping[str, Any], stored: Tables) -> Tables:
 
 
 def changes_defaults(given: Tables, stored: Tables) -> bool:
-    """Whether `given` names another preset, task or model, so that what a job resolved no longer holds."""
+    """Whether `given` names another preset, task, model or target, so that what a job resolved no longer holds."""
     before = dotted(stored)
     deciding = dotted({name: table for name, table in given.items() if name in _DECIDE_DEFAULTS})
     return any(value != before.get(key) for key, value in deciding.items())

@@ -54,6 +54,7 @@ class ModelSettings:
 class TrainSettings:
     steps: int = setting(1800, "length of a full screen", at_least=1, at_most=MOST_STEPS)
     alone_steps: int = setting(1000, "length of each model that is trained alone", at_least=1, at_most=MOST_STEPS)
+    length_follows_size: bool = setting(False, "lengths that you do not set grow with the model's parameters")
     batch_size: int = setting(128, "rows a step", at_least=1)
     optimizer: str = setting("muon", "for the blocks; the rest use AdamW", choices=["muon", "adamw"])
     rate: float = setting(0.02, "AdamW's peak learning rate", above=0)
@@ -71,7 +72,9 @@ class TrainSettings:
     compile: bool = setting(False, "compile the blocks with torch.compile; on a CPU that needs a C++ compiler")
     cuda_graph: bool = setting(False, "on a GPU, replay each step as one CUDA graph")
     micro_batch: int = setting(0, "rows that a process trains at once, adding up gradients; 0 is all", at_least=0)
-    equal: str = setting("rows", "what candidates get equal amounts of", choices=["rows", "flops"])
+    equal: str = setting(
+        "rows", "what candidates get equal amounts of; target is FLOPs at `target`", choices=["rows", "flops", "target"]
+    )
     sync_every: int = setting(
         0, "steps between refreshes of the shares; 0 is 10, or 1 for a large model on a CPU", at_least=0, at_most=1000
     )
@@ -133,8 +136,10 @@ class Config:
         at_least=1,
         at_most=1024,
     )
-    target: str = setting("", "the model that you will train, for costs and forecasts: 1B, or LAYERSxWIDTH")
+    target: str = setting("", "the model that you will train, which a verdict on text is about: 1B, or LAYERSxWIDTH")
     target_context: int = setting(4096, "tokens in its context", at_least=1)
+    target_training_bytes: float = setting(0.0, "text that it will train on; 0 is 20 tokens a parameter", at_least=0)
+    target_serving_bytes: float = setting(0.0, "text that it will read and write once it is trained", at_least=0)
     seed: int = setting(0, "first training seed", at_least=0, at_most=LARGEST_SEED)
     seeds: int = setting(1, "training seeds, counting up from `seed`", at_least=1, at_most=1000)
     data_seed: int = setting(0, "seed of the problems and their split", at_least=0, at_most=LARGEST_SEED)
@@ -153,6 +158,8 @@ class Config:
     def __attrs_post_init__(self) -> None:
         if self.target:
             target_shape(self.target)
+        elif self.train.equal == "target" or self.target_training_bytes or self.target_serving_bytes:
+            raise ValueError("target must be set too: it is the model whose FLOPs are counted")
         if self.budget:
             parse_budget(self.budget)
 

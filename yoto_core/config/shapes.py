@@ -4,6 +4,7 @@ from yoto_core.interfaces.architecture import Shape
 
 SIZES = {
     "tiny": Shape(2, 64, 4, 4, 176),
+    "small": Shape(4, 88, 4, 4, 242),
     "10M": Shape(6, 384, 6, 2, 1024),
     "18M": Shape(6, 512, 8, 2, 1408),
     "26M": Shape(9, 512, 8, 2, 1408),

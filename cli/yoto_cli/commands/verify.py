@@ -30,7 +30,7 @@ def _as_stored(run: Path, names: tuple[str, ...]) -> list[str]:
     "models",
     multiple=True,
     metavar="SIZE|NAME",
-    help="tiny, 10M, 18M, 26M, 38M, 50M, 104M or LAYERSxWIDTH; repeat it to see how the gaps change with size. "
+    help="tiny, small, 10M, 18M, 26M, 38M, 50M, 104M or LAYERSxWIDTH; repeat it to see how the gaps change with size. "
     "Or one hf:NAME, hf:PATH or backbone plugin.",
 )
 @options.target
