@@ -14,7 +14,7 @@ from yoto_core.statistics import Scores
 _RATE_MARGIN = 0.02
 _RELATIVE_MARGIN = 0.01
 # A draw claims less than a lead does, and to prove one takes many more models.
-_SURE_OF_A_DRAW = 0.9
+SURE_OF_A_DRAW = 0.9
 # A finalist is named as tied only with this chance of being ahead of the winner, or within the margin of it.
 _CONTENDER = 0.15
 
@@ -48,7 +48,7 @@ class Judgement:
         self._close = [name for name in self.rivals if posterior.error(name) - error <= self.margin]
         self.is_lead = self.chance_best[self.winner] >= settings.confidence and not self._close
         # Whether nobody is likely to be more than the margin ahead.
-        is_safe = posterior.chance_within(self.winner, self.margin) >= _SURE_OF_A_DRAW
+        is_safe = posterior.chance_within(self.winner, self.margin) >= SURE_OF_A_DRAW
         self.is_draw = bool(self._close) and is_safe
         self.is_settled = self.is_lead or self.is_draw
 
