@@ -43,6 +43,8 @@ class Trial:
     stop_at: int | None = None
     # A quick screen is scored once, in one forward pass over this many validation problems. 0 for any other.
     quick_problems: int = 0
+    # The `train` settings that differ from the job's, since they follow its size.
+    train: dict[str, Any] = Factory(dict)
 
     @property
     def last_step(self) -> int:
@@ -288,6 +290,38 @@ class Trend:
     forecast: Gap | None
 
 
+@frozen
+class SizeScores:
+    """The candidates that were trained at one size, each with its mean score."""
+
+    model: str
+    parameters: int
+    scores: dict[str, float]
+
+
+@frozen
+class Narrowing:
+    """A run of `models` at a larger size. If it came out as forecast, only `left` would stay tied with the winner."""
+
+    model: str
+    models: int
+    flops: int
+    left: list[str]
+
+
+@frozen
+class AtTarget:
+    """What a ladder of sizes forecasts for the target. `behind` has the winner's lead over each candidate there."""
+
+    target: str
+    sizes: list[SizeScores]
+    behind: dict[str, Gap]
+    # Of the winner and those tied with it.
+    least_vocabulary: int
+    most_vocabulary: int
+    narrowing: Narrowing | None
+
+
 @frozen(kw_only=True)
 class Result:
     format: int = FORMAT
@@ -332,6 +366,10 @@ class Result:
     trends: list[Trend] = Factory(list)
     # The model of each entry's `text.at_target`, in words.
     target: str | None = None
+    # On a corpus and from scratch: the size that the scores are of.
+    model: str | None = None
+    # With this, the verdict, the order and the chances are about the target.
+    at_target: AtTarget | None = None
     notes: list[str] = Factory(list)
     # For each round of training in turn, the step that each trial reached in it, by the trial's label.
     rounds: list[dict[str, int]] = Factory(list)

@@ -14,7 +14,9 @@ def evenly_spaced(count: int, total: int) -> Ints:
 
 
 def as_scored_in(trial: Trial, study: Study) -> Study:
-    """The study with only the validation problems on which that trial is scored."""
+    """The study with that trial's training settings, and only the validation problems on which it is scored."""
+    if trial.train:
+        study = evolve(study, config=evolve(study.config, train=evolve(study.config.train, **trial.train)))
     if not trial.quick_problems:
         return study
     dataset = study.dataset

@@ -3,18 +3,23 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 from attrs import evolve
 
+from yoto_core.config.ladder import size_name
+from yoto_core.config.scaling import resized
+from yoto_core.config.schema import ModelSettings
 from yoto_core.data.study import Study
 from yoto_core.model.costs import Cost, candidate_costs
 from yoto_core.outcome import TrialOutcome
 from yoto_core.result import Entry, Flops, JobKind, Result, Trial
 from yoto_core.selection.ranking import standing
 from yoto_core.selection.results import AloneResults, learned_in, total_flops, unjudged
+from yoto_core.selection.target_shares import text_at_target
 from yoto_core.store.manifest import Origin
 
 
@@ -34,6 +39,7 @@ class Rule(ABC):
 
     def __init__(self, study: Study) -> None:
         self.study = study
+        self._costs_by_size: dict[ModelSettings, dict[str, Cost]] = {}
 
     @cached_property
     def costs(self) -> dict[str, Cost]:
@@ -41,7 +47,12 @@ class Rule(ABC):
 
     def costs_of(self, trial: Trial) -> dict[str, Cost]:
         """At that trial's size of model."""
-        return self.costs
+        if not trial.model:
+            return self.costs
+        if (model := self.study.model_settings(trial)) not in self._costs_by_size:
+            study = evolve(self.study, config=evolve(self.study.config, model=model))
+            self._costs_by_size[model] = candidate_costs(study)
+        return self._costs_by_size[model]
 
     @abstractmethod
     def first_trials(self) -> list[Trial]:
@@ -110,14 +121,33 @@ class Rule(ABC):
         problems = len(self.study.dataset.validation) + len(self.study.dataset.test)
         return fmean(self._scoring_flops(self.alone_trial(name, 0), problems) for name in self.reference_field)
 
-    def alone_trial(self, name: str, seed: int) -> Trial:
-        config, stretch = self.study.config, 1.0
-        if config.train.equal == "flops":
+    def stretch(self, name: str) -> float:
+        """Its length alone, where an average candidate's is 1."""
+        equal = self.study.config.train.equal
+        if equal == "flops":
             average = fmean(self.costs[each].flops_per_row for each in self.reference_field)
-            stretch = average / self.costs[name].flops_per_row
+            return average / self.costs[name].flops_per_row
+        return self._text_at_target[name] if equal == "target" else 1.0
+
+    @cached_property
+    def _text_at_target(self) -> dict[str, float]:
+        return text_at_target(self.study, self.costs, self.reference_field)
+
+    def alone_trial(self, name: str, seed: int) -> Trial:
+        config = self.study.config
         folder = f"parts/{config.tokenizers.index(name)}-{re.sub(r'[^A-Za-z0-9+_-]+', '_', name)[:60]}-seed-{seed}"
-        steps = max(1, round(config.train.alone_steps * stretch))
+        steps = max(1, round(config.train.alone_steps * self.stretch(name)))
         return Trial(f"{name}, seed {seed}", folder, [name], seed, steps, True, self.keeps_models)
+
+    def at_size(self, trial: Trial, size: Mapping[str, Any]) -> Trial:
+        """A model alone with these `model` settings. Its learning rates and length follow, unless the user set them."""
+        if not size:
+            return trial
+        config, (name,) = resized(self.study.config, size), trial.tokenizers
+        steps = max(1, round(config.train.alone_steps * self.stretch(name)))
+        rates = {"rate": config.train.rate, "muon_rate": config.train.muon_rate}
+        label, folder = f"{trial.label}, {size_name(config.model)}", f"{trial.folder}-{size_name(config.model)}"
+        return evolve(trial, label=label, folder=folder, steps=steps, keeps_model=False, model=dict(size), train=rates)
 
 
 class Sweep(Rule):

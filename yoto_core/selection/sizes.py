@@ -6,6 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from yoto_core.config.backbones import takes_shape
+from yoto_core.config.ladder import size_name
 from yoto_core.config.schema import Config, ModelSettings
 from yoto_core.config.shapes import SIZES
 from yoto_core.config.tables import dotted
@@ -13,7 +14,6 @@ from yoto_core.config.target import block_parameters, is_shape, size_settings, t
 from yoto_core.data.study import Study
 from yoto_core.errors import InputError
 from yoto_core.interfaces.architecture import Shape
-from yoto_core.model.costs import Cost, candidate_costs
 from yoto_core.outcome import TrialOutcome
 from yoto_core.result import Gap, Result, Trend, Trial
 from yoto_core.selection.results import AloneResults, total_flops
@@ -25,11 +25,6 @@ from yoto_core.store.manifest import Origin
 _FURTHER = 4
 
 Size = dict[str, Any]
-
-
-def _name(model: ModelSettings) -> str:
-    shape = model.shape
-    return model.size if evolve(shape, positions="rotary") == SIZES[model.size] else f"{shape.layers}x{shape.width}"
 
 
 def _in_order_of_size(names: Sequence[str]) -> list[Size]:
@@ -64,34 +59,18 @@ def with_sizes(config: Config, settings: Mapping[str, Any], names: Iterable[str]
 
 
 class Sizes(Verify):
-    """Trains each candidate at the `smaller` sizes too, on the same text or problems, for the same steps."""
+    """Trains each candidate at the `smaller` sizes too, on the same text or problems."""
 
     def __init__(self, study: Study, origin: Origin, smaller: Sequence[Size]) -> None:
         super().__init__(study, origin)
         self._sizes = [*smaller, {}]
-        self._costs: dict[ModelSettings, dict[str, Cost]] = {}
 
     def _model(self, size: Size) -> ModelSettings:
         return evolve(self.study.config.model, **size)
 
-    def costs_of(self, trial: Trial) -> dict[str, Cost]:
-        if (model := self._model(trial.model)) not in self._costs:
-            self._costs[model] = candidate_costs(evolve(self.study, config=evolve(self.study.config, model=model)))
-        return self._costs[model]
-
     def first_trials(self) -> list[Trial]:
         trials = super().first_trials()
-        return [
-            evolve(
-                trial,
-                label=f"{trial.label}, {_name(self._model(size))}",
-                folder=f"{trial.folder}-{_name(self._model(size))}",
-                model=size,
-                keeps_model=not size,
-            )
-            for size in self._sizes
-            for trial in trials
-        ]
+        return [self.at_size(trial, size) for size in self._sizes for trial in trials]
 
     def result(self, outcomes: Sequence[TrialOutcome]) -> Result:
         result = super().result([each for each in outcomes if not each.trial.model])
@@ -101,7 +80,7 @@ class Sizes(Verify):
         }
         learned = {model: alone for model, alone in by_size.items() if alone.judgement}
         notes = list(result.notes)
-        if unlearned := [_name(model) for model in by_size if model not in learned]:
+        if unlearned := [size_name(model) for model in by_size if model not in learned]:
             notes.append(f"No gaps are given for {', '.join(unlearned)}: nothing was learned there.")
         return evolve(
             result,
@@ -119,7 +98,7 @@ class Sizes(Verify):
         smallest, trends = next(iter(judgements.values())), []
         for rival in smallest.rivals:
             gaps = [
-                Gap(_name(model), block_parameters(model.shape), *own.posterior.lead(smallest.winner, rival))
+                Gap(size_name(model), block_parameters(model.shape), *own.posterior.lead(smallest.winner, rival))
                 for model, own in judgements.items()
                 if {smallest.winner, rival} <= own.chance_best.keys()
             ]
