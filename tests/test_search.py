@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from yoto_core import Entrant, Observation, Request, RunFailed, Searcher, create
-from yoto_core.jobs.budgets import default_models
 from yoto_core.selection.replay import KnownModel, replay
+from yoto_core.selection.run import default_models
 from yoto_core.selection.search import rungs_for
 from yoto_core.testing import check_plugin
 from yoto_core.testing.searching import made_up_field, made_up_model

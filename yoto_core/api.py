@@ -23,6 +23,7 @@ from yoto_core.jobs.devices import resolve_auto, with_supported_precision
 from yoto_core.jobs.extending import extended_run
 from yoto_core.jobs.folders import create_folder, reopen_study
 from yoto_core.jobs.job import run_job
+from yoto_core.jobs.ladders import needs_ladder, new_ladder
 from yoto_core.jobs.planning import Plan, plan_job, timed_plan
 from yoto_core.jobs.stored_rules import stored_rule
 from yoto_core.result import JobKind, Result
@@ -47,7 +48,9 @@ def _new_rule(kind: JobKind, settings: Settings, jobs: int | None) -> Rule:
     if kind != Run.kind and config.budget:
         raise InputError("a sweep trains every candidate, so it takes no budget")
     study = new_study(resolve_auto(config, jobs))
-    return new_run(study, jobs) if kind == Run.kind else Sweep(study)
+    if kind != Run.kind:
+        return Sweep(study)
+    return new_ladder(study, jobs) if needs_ladder(study) else new_run(study, jobs)
 
 
 def _job_config(folder: Folder, files: Files = None) -> Config:

@@ -66,7 +66,8 @@ class Search:
 
     Attributes:
         entrants: the candidates that did not fail in the screen, in its order.
-        rungs: the shares of a model's training at which it can stop. The last is 1.
+        rungs: the shares of a model's training at which it can stop. The last is 1. On the way to a target, each is
+            a size of model, and the share is of the cost of them all.
         curves: the models so far, in the order in which they were first asked for.
         budget: what is left to spend, in average models.
         models: how many more may be started.
@@ -101,6 +102,14 @@ class Search:
 
     def to_the_end(self, candidate: str, seed: int) -> Request:
         return Request(candidate, seed, len(self.rungs) - 1)
+
+    def best_first(self) -> list[str]:
+        return sorted(self.losses, key=lambda name: self.losses[name].mean())
+
+    def first_to_finish(self) -> list[Request]:
+        """The rest of the best model that is under way, if there is one."""
+        under_way = {curve.candidate for curve in self.curves if not curve.has_ended}
+        return [self.to_the_end(name, 0) for name in self.best_first() if name in under_way][:1]
 
 
 class Searcher(ABC):

@@ -1,7 +1,8 @@
 """Fixing what a run may spend, and how much of that goes to its screen."""
 
-import math
 from bisect import bisect
+from statistics import fmean
+from typing import Any
 
 from attrs import evolve
 
@@ -11,17 +12,13 @@ from yoto_core.data.study import Study
 from yoto_core.errors import InputError
 from yoto_core.jobs.job import workers_of
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
-from yoto_core.selection.run import FEWEST_TO_SCREEN, Allowance, Run
+from yoto_core.selection.ladder import Ladder
+from yoto_core.selection.run import FEWEST_TO_SCREEN, Allowance, Run, default_models
 
 # A quick screen's length in models: for each candidate, at the least, and where the search does not use it.
 _SCREEN_A_CANDIDATE = 1 / 230
 _SHORTEST_SCREEN, _UNUSED_SCREEN = 0.25, 0.05
 _MOST_SCREEN_SHARE = 0.2
-
-
-def default_models(candidates: int) -> float:
-    """What the search may spend if the user gives no limit. It ends sooner once its verdict is settled."""
-    return max(6.0, 2.5 * math.log(candidates))
 
 
 def quick_screen_models(candidates: int) -> float:
@@ -31,9 +28,13 @@ def quick_screen_models(candidates: int) -> float:
     return max(_SHORTEST_SCREEN, _SCREEN_A_CANDIDATE * candidates)
 
 
-def new_run(study: Study, jobs: int | None) -> Run:
+def run_with(study: Study, allowance: Allowance) -> Run:
+    return Run(study, allowance) if allowance.smaller_sizes is None else Ladder(study, allowance)
+
+
+def new_run(study: Study, jobs: int | None, smaller_sizes: list[dict[str, Any]] | None = None) -> Run:
     config = study.config
-    run = Run(study, Allowance(0, config.train.steps, len(config.tokenizers)))
+    run = run_with(study, Allowance(0, config.train.steps, len(config.tokenizers), smaller_sizes=smaller_sizes))
     if config.has_quick_screen:
         _set_screen(run, quick_screen_models(len(config.tokenizers)) * config.train.alone_steps)
     if not config.budget:
@@ -53,7 +54,7 @@ def new_run(study: Study, jobs: int | None) -> Run:
 def default_flops(run: Run, finals: int) -> float:
     """For the models alone. Whoever limits their number has set the limit that counts."""
     if finals < MOST_FINALS:
-        costliest = max(run.flops_alone(name) for name in run.study.config.tokenizers)
+        costliest = max(run.final_flops(name) for name in run.study.config.tokenizers)
         return finals * (costliest + run.closing_flops)
     return default_models(len(run.study.config.tokenizers)) * run.model_flops
 
@@ -88,7 +89,7 @@ def _screen_flops(run: Run) -> float:
 def _refuse_too_little(run: Run) -> None:
     config, needed, what = run.study.config, _screen_flops(run), "the screen"
     if config.finals:
-        needed += run.flops_alone(config.baseline) if config.baseline else run.model_flops
+        needed += fmean(map(run.final_flops, [config.baseline] if config.baseline else config.tokenizers))
         needed, what = needed + config.round_size * run.closing_flops, "the screen and one model alone"
     if run.allowance.flops < needed:
         raise InputError(

@@ -9,7 +9,7 @@ from yoto_core.config.loading import with_tokenizers
 from yoto_core.config.schema import MOST_FINALS, Config
 from yoto_core.data.study import with_fitted_tokenizers
 from yoto_core.errors import InputError
-from yoto_core.jobs.budgets import budget_flops, default_flops
+from yoto_core.jobs.budgets import budget_flops, default_flops, run_with
 from yoto_core.jobs.folders import create_folder, reopen_study
 from yoto_core.plugins.registry import registry
 from yoto_core.selection.run import Allowance, Run
@@ -47,13 +47,14 @@ def extended_run(
             f"the verdict of {source.path} is settled. Add a --tokenizer, or ask for more with --budget or --finals"
         )
 
-    started = sum(trial.alone for trial in result.trials)
+    started = len({(*trial.tokenizers, trial.seed) for trial in result.trials if trial.alone})
     config = evolve(config, finals=min(MOST_FINALS, started + (finals or MOST_FINALS)))
     study = with_fitted_tokenizers(evolve(reopen_study(source, before), config=config))
     # A screen that was the whole job becomes one of its parts.
     trials = [evolve(each, folder="parts/screen") if each.folder == "." else each for each in result.trials]
-    run = Run(study, Allowance(0, trials[0].steps, len(trials[0].tokenizers), insists))
-    owed = sum(map(run.flops_alone, added))
+    sizes = source.manifest.search.get("smaller_sizes")
+    run = run_with(study, Allowance(0, trials[0].steps, len(trials[0].tokenizers), insists, sizes))
+    owed = sum(map(run.final_flops, added))
     more = budget_flops(run, budget, jobs, 0) if budget else default_flops(run, finals or MOST_FINALS)
     if budget and more < max(owed, run.model_flops):
         needed = max(owed / run.model_flops, 1)

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from yoto_core.data.study import Study
 from yoto_core.interfaces.searcher import Request
-from yoto_core.jobs.budgets import default_flops
+from yoto_core.jobs.budgets import default_flops, run_with
 from yoto_core.selection.rules import Rule, Sweep, Verify
 from yoto_core.selection.run import Allowance, Run
 from yoto_core.selection.sizes import Sizes
@@ -18,7 +18,7 @@ def stored_rule(folder: Folder, study: Study) -> Rule:
         return Sizes(study, manifest.origin, smaller) if smaller else Verify(study, manifest.origin)
     if manifest.kind != Run.kind:
         return Sweep(study)
-    return Run(study, Allowance(**manifest.search)) if manifest.search else _migrated_run(folder, study)
+    return run_with(study, Allowance(**manifest.search)) if manifest.search else _migrated_run(folder, study)
 
 
 def _migrated_run(folder: Folder, study: Study) -> Run:

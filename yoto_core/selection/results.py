@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
+from yoto_core.config.backbones import takes_shape
+from yoto_core.config.ladder import size_name
 from yoto_core.data.intrinsic import target_in_words
 from yoto_core.data.learning import has_learned
 from yoto_core.data.study import Study
@@ -30,6 +32,11 @@ def learned_in(study: Study, outcome: TrialOutcome) -> bool:
     return any(has_learned(study, outcome.scores[name][0]) for name in survivors)
 
 
+def has_sizes(study: Study) -> bool:
+    """Whether the answer is known to move with the size of the model: on a corpus, and from scratch."""
+    return study.objective.has_target_costs and takes_shape(study.config.to_dict())
+
+
 def unjudged(study: Study, outcomes: Sequence[TrialOutcome], ranking: list[Entry], seeds: list[int]) -> Result:
     """A result of these trials that has no verdict yet."""
     metric, trials = study.metric, [each.trial for each in outcomes]
@@ -40,6 +47,7 @@ def unjudged(study: Study, outcomes: Sequence[TrialOutcome], ranking: list[Entry
         higher_is_better=metric.higher_is_better,
         ranking=ranking,
         target=target_in_words(study.config) if study.objective.has_target_costs else None,
+        model=size_name(study.config.model) if has_sizes(study) else None,
         flops=total_flops(outcomes),
         total_flops=total_flops(outcomes),
         seeds=seeds,

@@ -1,7 +1,9 @@
 """The rule of `yoto run`: a screen, then the models that its searcher asks for, within its budget."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
+from functools import cached_property
+from math import ceil, log
+from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
@@ -19,6 +21,7 @@ from yoto_core.selection.results import AloneResults, screen_result, total_flops
 from yoto_core.selection.rules import Rule
 from yoto_core.selection.search import Field, next_round, rungs_for
 from yoto_core.selection.verdict import Judgement
+from yoto_core.statistics import Scores
 
 # A run's finals have seeds of their own, so that a sweep or a verification is a check on them, and no repeat.
 _FINALS_SEEDS = 1000
@@ -38,12 +41,19 @@ class Allowance:
         flops: for the whole job.
         screened: how many of the candidates were in the screen. `extend` adds the rest.
         insists: the search goes on even if its verdict is settled, as `extend` may ask.
+        smaller_sizes: for a ladder to a target, the `model` settings of each size below the job's.
     """
 
     flops: int
     screen_steps: int
     screened: int
     insists: bool = False
+    smaller_sizes: list[dict[str, Any]] | None = None
+
+
+def default_models(candidates: int) -> float:
+    """What the search may spend if the user gives no limit. It ends sooner once its verdict is settled."""
+    return max(6.0, 2.5 * log(candidates))
 
 
 class Run(Rule):
@@ -54,9 +64,16 @@ class Run(Rule):
     def __init__(self, study: Study, allowance: Allowance, inherited: Sequence[Trial] = ()) -> None:
         super().__init__(study)
         self.allowance, self.inherited = allowance, inherited
-        self._rungs = rungs_for(study.config.eval.times)
-        self._first_seed = _FINALS_SEEDS * (study.config.seed + 1)
+        self.first_seed = _FINALS_SEEDS * (study.config.seed + 1)
         self._screen: tuple[Result, Field] | None = None
+
+    @cached_property
+    def rungs(self) -> list[float]:
+        return rungs_for(self.study.config.eval.times)
+
+    def final_flops(self, name: str) -> float:
+        """Of taking a candidate through every rung."""
+        return self.flops_alone(name)
 
     @property
     def reference_field(self) -> Sequence[str]:
@@ -78,8 +95,8 @@ class Run(Rule):
         return [evolve(screen, folder="parts/screen") if config.finals else screen]
 
     def final_trial(self, request: Request) -> Trial:
-        trial = self.alone_trial(request.candidate, self._first_seed + request.seed)
-        step = _step_at(self._rungs[request.rung], trial.steps)
+        trial = self.alone_trial(request.candidate, self.first_seed + request.seed)
+        step = _step_at(self.rungs[request.rung], trial.steps)
         return evolve(trial, stop_at=step) if step < trial.steps else trial
 
     def next_trials(self, outcomes: Sequence[TrialOutcome]) -> list[Trial]:
@@ -88,31 +105,37 @@ class Run(Rule):
             return []
         if owed := [trial for trial in self.inherited if trial not in [each.trial for each in finals]]:
             return owed
-        _, field = self._screened(outcomes)
+        _, field = self.screened(outcomes)
         curves = [self._curve(each) for each in finals]
         alone = AloneResults(self.study, finals, field, curves)
-        settled = alone.standing is not None and alone.standing.is_settled and not self.allowance.insists
+        search = self.search(outcomes, curves, alone.losses, alone.standing is not None and alone.standing.is_settled)
+        return [self.final_trial(each) for each in self.ask(search) or self._last_requests(search, alone.standing)]
+
+    def search(
+        self, outcomes: Sequence[TrialOutcome], curves: Sequence[Curve], losses: Mapping[str, Scores], settled: bool
+    ) -> Search:
+        config, entrants = self.study.config, self.screened(outcomes)[1].entrants
         # The last evaluations of a model cost more than its share of steps says, so a round's are held back.
         held_back = min(config.round_size, config.finals) * self.closing_flops
         budget = (self.allowance.flops - total_flops(outcomes).total - held_back) / self.model_flops
-        models = config.finals - len(finals)
-        search = Search(field.entrants, field.rungs, curves, budget, models, config.round_size, alone.losses, settled)
-        name = plugin_or_default(config, "searcher")
+        models, settled = config.finals - len(curves), settled and not self.allowance.insists
+        return Search(entrants, self.rungs, curves, budget, models, config.round_size, losses, settled)
+
+    def ask(self, search: Search) -> list[Request]:
+        name = plugin_or_default(self.study.config, "searcher")
         with explaining(RunFailed, f"searcher {name!r}"):
-            requests = next_round(create("searcher", name, config.plugins), search)
-        return [self.final_trial(request) for request in requests or self._last_requests(search, alone.standing)]
+            return next_round(create("searcher", name, self.study.config.plugins), search)
 
     def _last_requests(self, search: Search, judgement: Judgement | None) -> list[Request]:
         """What the answer still lacks once the searcher is done."""
-        best_first = sorted(search.losses, key=lambda name: search.losses[name].mean())
         if judgement is None:
             # Costs are estimates, and a small miss of one must not leave the run with no finished model.
-            return [search.to_the_end(name, 0) for name in best_first if search.curves_of(name)][:1]
+            return search.first_to_finish()
         as_good = [judgement.winner, *judgement.tied_with] if judgement.is_draw else []
         if not as_good or any(export_form(self.study, name) != "yoto" for name in as_good):
             return []
         # Only yoto can load any of the best, so one that others can load gets its chance to be as good.
-        for name in best_first:
+        for name in search.best_first():
             request = search.to_the_end(name, 0)
             is_open = search.reached(name, 0) < len(search.rungs) and (search.models > 0 or search.curves_of(name))
             is_likely = judgement.posterior.chance_close(name, judgement.winner, judgement.margin) >= _LIKELY_AS_GOOD
@@ -128,14 +151,14 @@ class Run(Rule):
     def share_spent(self, outcomes: Sequence[TrialOutcome]) -> float:
         return total_flops(outcomes).total / self.allowance.flops
 
-    def _screened(self, outcomes: Sequence[TrialOutcome]) -> tuple[Result, Field]:
+    def screened(self, outcomes: Sequence[TrialOutcome]) -> tuple[Result, Field]:
         if self._screen is None:
             study = self.study
             screen = screen_result(study, [each for each in outcomes if not each.trial.alone])
             added = [name for name in study.config.tokenizers if name not in screen.order]
             entrants = {each.name: self._entrant(each.name, each) for each in screen.ranking if each.score is not None}
             entrants |= {name: self._entrant(name, None) for name in added}
-            self._screen = screen, Field(study.metric, study.config.verdict, entrants, self._rungs)
+            self._screen = screen, Field(study.metric, study.config.verdict, entrants, self.rungs)
         return self._screen
 
     def _entrant(self, name: str, screened: Entry | None) -> Entrant:
@@ -143,7 +166,7 @@ class Run(Rule):
         is_telling = not self.study.config.has_quick_screen or self.allowance.screened >= FEWEST_TO_SCREEN
         return Entrant(
             tokenizer.traits(),
-            self.flops_alone(name) / self.model_flops,
+            self.final_flops(name) / self.model_flops,
             self.study.objective.decodes and has_likelihood(tokenizer),
             self._observation(screened.metrics) if screened and is_telling else None,
             required=screened is None or name == self.study.config.baseline,
@@ -159,22 +182,22 @@ class Run(Rule):
         if outcome.has_ended and outcome.candidates[name].score is not None:
             # One that has overfitted is scored at its best.
             by_step[trial.steps] = outcome.candidates[name].metrics
-        steps = [_step_at(rung, trial.steps) for rung in self._rungs]
+        steps = [_step_at(rung, trial.steps) for rung in self.rungs]
         points = [self._observation(by_step[step]) for step in steps if step in by_step]
-        return Curve(name, trial.seed - self._first_seed, points, outcome.has_ended)
+        return Curve(name, trial.seed - self.first_seed, points, outcome.has_ended)
 
     def interim_result(self, outcomes: Sequence[TrialOutcome]) -> Result | None:
-        return None if any(each.trial.alone for each in outcomes) else self._screened(outcomes)[0]
+        return None if any(each.trial.alone for each in outcomes) else self.screened(outcomes)[0]
 
     def result(self, outcomes: Sequence[TrialOutcome]) -> Result:
         finals = [each for each in outcomes if each.trial.alone]
         if not finals:
             return screen_result(self.study, outcomes)
-        screen, field = self._screened(outcomes)
+        screen, field = self.screened(outcomes)
         curves = [self._curve(each) for each in finals]
         alone = AloneResults(self.study, finals, field, curves)
         stages = screen.stages | {"finals": Stage(total_flops(finals), len(finals))}
-        finalists = {entry.name: _with_screen(entry, screen) for entry in alone.entries()}
+        finalists = {entry.name: with_screen(entry, screen) for entry in alone.entries()}
         rest = [entry for entry in screen.ranking if entry.name not in finalists]
         if alone.standing:
             rest = [self._with_forecast(entry, alone.standing, curves) for entry in rest]
@@ -190,7 +213,7 @@ class Run(Rule):
         if entry.name not in judgement.chance_best:
             return entry
         rungs = max((len(curve.points) for curve in curves if curve.candidate == entry.name), default=0)
-        trained = self._rungs[rungs - 1] if rungs else 0.0
+        trained = self.rungs[rungs - 1] if rungs else 0.0
         forecast = Forecast(*judgement.posterior.estimate(entry.name), judgement.chance_best[entry.name], trained)
         return evolve(entry, forecast=forecast)
 
@@ -200,7 +223,7 @@ def _step_at(share: float, steps: int) -> int:
     return ceil(round(share * steps, 6))
 
 
-def _with_screen(finalist: Entry, screen: Result) -> Entry:
+def with_screen(finalist: Entry, screen: Result) -> Entry:
     """A finalist's entry keeps the screen's figures, unless it has none there or failed alone."""
     if finalist.alone is None or finalist.name not in screen.order or screen[finalist.name].score is None:
         return finalist
