@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from yoto_core.edges import beyond_the_edge
 from yoto_core.trade_off_wording import trade_off_lines, why_not_the_winner
 
 if TYPE_CHECKING:
-    from yoto_core.result import Entry, Result
+    from yoto_core.result import AtTarget, Entry, Result
 
 _WORTH_NAMING = 0.1
 _MOST_LISTED = 3
@@ -17,6 +18,9 @@ _MOST_LISTED = 3
 _WIDE = 5
 # The least chance of settling a tie for which more models are advised.
 _WORTH_TRYING = 0.25
+# From this many times the largest size trained, a target is called a forecast.
+_EXTRAPOLATED = 1.5
+_PREFIXES = ["", "k", "M", "G", "T", "P", "E", "Z"]
 # Two notes are alike if they differ only in figures and names, such as `bpe:512` or `1digit-pad`.
 _PARTICULAR = re.compile(r"\S*[0-9:+]\S*")
 
@@ -27,6 +31,14 @@ def number(value: float | None) -> str:
     if abs(value) < 10:
         return f"{value:.3f}"
     return f"{value:,.1f}" if abs(value) < 1e6 else f"{value:.2e}"
+
+
+def flops(count: float) -> str:
+    # Rounded first, so that 999,900 is 1 M and not 1e+03 k.
+    rounded = float(f"{count:.3g}")
+    digits = len(f"{rounded:.0f}")
+    power = min(len(_PREFIXES) - 1, (digits - 1) // 3)
+    return f"{count / 1000**power:.3g} {_PREFIXES[power]}FLOP"
 
 
 def chance(value: float) -> str:
@@ -75,24 +87,32 @@ def _field(result: Result) -> int:
     return sum(bool(entry.alone or entry.forecast) for entry in result.ranking)
 
 
+def _where(result: Result) -> str:
+    """The size of model that the verdict is about, as it follows a name."""
+    if result.at_target:
+        return f" at {result.at_target.target}"
+    return f" in a {result.model} model" if result.model else ""
+
+
 def headline(result: Result) -> str:
     if result.winner is None:
         return "Nothing was learned well enough to rank"
+    winner = result.winner + _where(result)
     if result.verdict == "shortlist" and result.ranking[0].alone:
-        return f"Winner so far: {result.winner}"
+        return f"Winner so far: {winner}"
     if result.verdict == "shortlist":
-        return f"Shortlist: {listed([result.winner, *result.tied_with])}"
+        return f"Shortlist: {listed([result.winner, *result.tied_with])}{_where(result)}"
     if result.verdict == "lead":
-        return f"Winner: {result.winner}"
+        return f"Winner: {winner}"
     if _is_draw(result):
-        return f"Winner: {result.winner}, but its gap to {listed(result.tied_with)} is too small to matter"
-    return f"Winner: {result.winner}, but it cannot be told apart from {listed(result.tied_with)}"
+        return f"Winner: {winner}, but its gap to {listed(result.tied_with)} is too small to matter"
+    return f"Winner: {winner}, but it cannot be told apart from {listed(result.tied_with)}"
 
 
 def what_to_use(result: Result) -> str:
     if result.winner is None or (result.adaptation and result.recommended is None):
         return "Use none yet"
-    name = result.recommended or result.winner
+    name = (result.recommended or result.winner) + _where(result)
     return f"Use {name}" if is_settled(result) else f"Use {name}, for now"
 
 
@@ -143,9 +163,37 @@ def _needs_yoto(result: Result) -> str | None:
     return said
 
 
+def _of_the_ladder(result: Result, found: AtTarget) -> list[str]:
+    largest = found.sizes[-1]
+    trained = ", ".join(size.model for size in found.sizes)
+    times = found.behind[result.ranking[0].name].parameters / largest.parameters
+    lines = [f"Models were trained at {trained}, with the text that equal FLOPs would buy each at {found.target}."]
+    if times >= _EXTRAPOLATED:
+        lines[0] += f" That has {times:,.0f} times the parameters of {largest.model}, so the verdict is a forecast."
+    if result.tied_with and not is_settled(result):
+        sizes = f"Vocabularies from {found.least_vocabulary:,} to {found.most_vocabulary:,} cannot be told apart there."
+        lines.append(sizes if found.least_vocabulary < found.most_vocabulary else "")
+    if narrowing := found.narrowing:
+        run = f"A run up to {narrowing.model}, for {flops(narrowing.flops)},"
+        if ruled_out := [name for name in result.tied_with if name not in narrowing.left]:
+            lines.append(f"{run} should rule out {listed(ruled_out)}.")
+        else:
+            lines.append(f"{run} would narrow the intervals, but may rule none of them out.")
+    return lines
+
+
+def _at_the_edge(result: Result) -> str | None:
+    if not (wider := beyond_the_edge(result)):
+        return None
+    end = "largest" if wider.is_upwards else "smallest"
+    return f"{result.winner} has the {end} vocabulary of the field, so the best may lie beyond it."
+
+
 def _basis(result: Result) -> list[str]:
     """What an unsettled verdict lacks."""
     winner = result.ranking[0].alone
+    if result.at_target:
+        return _of_the_ladder(result, result.at_target)
     if result.verdict == "shortlist" and winner:
         unfinished = [each for each in result.ranking if each.forecast and each.forecast.chance_best >= _WORTH_NAMING]
         if unmet := result.tied_with or [each.name for each in unfinished]:
@@ -227,6 +275,7 @@ def explanations(result: Result) -> list[str]:
     lines = [*_basis(result), why_recommended(result), _of_verified_winner(result), _saturated(result)]
     if result.adaptation:
         lines += trade_off_lines(result, result.adaptation)
+    lines.append(_at_the_edge(result))
     lines += [_against_the_baseline(result), _needs_yoto(result)]
     if cause := why_wide(result[result.winner], result):
         lines.append(f"The winner's interval is wide because {cause}.")

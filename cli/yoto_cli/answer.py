@@ -4,6 +4,7 @@ import shlex
 from typing import NamedTuple
 
 from yoto_core.config.schema import Config
+from yoto_core.edges import beyond_the_edge
 from yoto_core.result import Result
 from yoto_core.wording import certainty, is_out_of_reach, is_settled, what_to_use
 
@@ -32,9 +33,20 @@ def _train_longer(result: Result, config: Config, folder: str) -> list[str]:
     return [result.kind, "--config", f"{folder}/config.toml", *length]
 
 
+def _widening(result: Result, config: Config, folder: str) -> list[str] | None:
+    """The call that adds vocabularies beyond a winner at the field's edge. Only a run can be extended."""
+    wider = beyond_the_edge(result)
+    return ["extend", folder, *_naming(wider.names, config)] if wider and result.kind == "run" else None
+
+
 def _next_call(result: Result, config: Config, folder: str) -> list[str]:
     if result.winner is None:
         return _train_longer(result, config, folder)
+    if wider := _widening(result, config, folder):
+        return wider
+    if result.at_target and (narrowing := result.at_target.narrowing):
+        budget = f"{narrowing.models}models"
+        return ["run", "--config", f"{folder}/config.toml", "--model", narrowing.model, "--budget", budget]
     if len(result.ranking) > 1 and not (is_settled(result) or is_out_of_reach(result)):
         if not result.stages:
             return ["verify", folder, "--seeds", str(max(3, 2 * len(result.seeds)))]

@@ -3,14 +3,25 @@
 from yoto_cli import words
 from yoto_cli.counts import count
 from yoto_cli.tables import Table
-from yoto_core.result import Gap, Result, Trend
+from yoto_core.result import AtTarget, Gap, Result, Trend
 
 
 def _cell(gap: Gap) -> str:
     return f"{words.number(gap.lead)} ({words.number(gap.low)} to {words.number(gap.high)})"
 
 
+def _ladder(result: Result, found: AtTarget) -> Table:
+    last = f"behind at {found.target} (95% interval)"
+    rows = []
+    for name, gap in found.behind.items():
+        scores = [words.number(size.scores[name]) if name in size.scores else "" for size in found.sizes]
+        rows.append([name, *scores, "" if name == result.winner else _cell(gap)])
+    return Table(["candidate", *(size.model for size in found.sizes), last], rows, ("candidate",))
+
+
 def table(result: Result) -> Table | None:
+    if result.at_target:
+        return _ladder(result, result.at_target)
     rows = []
     for each in result.trends:
         rows += [[each.rival, gap.model, count(gap.parameters), _cell(gap)] for gap in each.gaps]

@@ -3,24 +3,15 @@
 from yoto_core.result import Entry, Estimate, Result
 from yoto_core.wording import chance as chance
 from yoto_core.wording import explanations as explanations
+from yoto_core.wording import flops as flops
 from yoto_core.wording import headline as headline
 from yoto_core.wording import listed as listed
 from yoto_core.wording import number as number
-
-_PREFIXES = ["", "k", "M", "G", "T", "P", "E", "Z"]
 
 
 def printable(text: str) -> str:
     """Control characters from data or plugins are spelled out, so that they cannot steer a terminal."""
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
-
-
-def flops(count: float) -> str:
-    # Rounded first, so that 999,900 is 1 M and not 1e+03 k.
-    rounded = float(f"{count:.3g}")
-    digits = len(f"{rounded:.0f}")
-    power = min(len(_PREFIXES) - 1, (digits - 1) // 3)
-    return f"{count / 1000**power:.3g} {_PREFIXES[power]}FLOP"
 
 
 def duration(seconds: float) -> str:
@@ -49,6 +40,9 @@ def _standing(entry: Entry, result: Result) -> str:
         return "recommended"
     if entry.name == result.winner or entry.name in result.tied_with:
         return "shortlist" if result.verdict == "shortlist" else "tied"
+    if entry.forecast and result.at_target:
+        sizes = [size.model for size in result.at_target.sizes if entry.name in size.scores]
+        return f"up to {sizes[-1]}" if sizes else "not started"
     if entry.forecast:
         return f"stopped at {entry.forecast.trained:.0%}" if entry.forecast.trained else "not started"
     if entry.alone or not entry.reason:

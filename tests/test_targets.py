@@ -1,0 +1,162 @@
+"""A verdict for the model that will be trained: rules for a size, equal FLOPs at the target, and the ladder."""
+
+import json
+import math
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+import yoto_core
+from helpers import at_step, cli, contents, read_result
+from yoto_cli.answer import answer_for
+from yoto_core import InputError, Interrupted, load_config
+from yoto_core.api import _new_rule, plan_job
+from yoto_core.config.loading import with_settings
+from yoto_core.data.intrinsic import target_cost
+from yoto_core.edges import beyond_the_edge
+from yoto_core.selection.scaling import Point, Scaling, Vocabulary
+from yoto_core.selection.target_verdict import TargetVerdict
+from yoto_core.wording import explanations, headline
+
+CPU = {"preset": "cpu", "device": "cpu"}
+CORPUS = Path(sysconfig.get_path("stdlib")) / "argparse.py"
+TEXT = CPU | {"task": "text", "data": CORPUS}
+QUICK = TEXT | {
+    "tokenizers": ["bytes", "bpe:320", "bpe:512"],
+    "model": "1x16",
+    "text.span": 32,
+    "text.validation_size": 60,
+    "text.test_size": 10,
+    "train.batch_size": 8,
+    "train.alone_steps": 50,
+    "eval.times": 1,
+    "eval.min_progress": 0.0,
+    "target": "1B",
+}
+
+
+def test_learning_rates_fall_with_the_width_unless_they_are_set():
+    tiny = load_config(CPU)
+    large = with_settings(tiny, {"model.size": "104M"}).train
+    assert large.rate == pytest.approx(tiny.train.rate / 12, rel=0.03)
+    assert large.muon_rate == pytest.approx(tiny.train.muon_rate / 12**0.5, rel=0.03)
+    assert large.alone_steps == tiny.train.alone_steps
+    held = with_settings(load_config(CPU | {"train.rate": 0.02}), {"model.size": "104M"}).train
+    assert (held.rate, held.muon_rate) == (0.02, large.muon_rate)
+
+
+def test_on_text_the_length_grows_with_the_parameters_unless_it_is_set():
+    small, large = (load_config(TEXT | size).train for size in ({}, {"model": "10M"}))
+    assert large.alone_steps / small.alone_steps == pytest.approx(12.58 / 1.1, rel=0.01)
+    assert load_config(TEXT | {"model": "10M", "train.alone_steps": 9}).train.alone_steps == 9
+
+
+def lengths(**settings):
+    plan = plan_job(_new_rule("sweep", QUICK | {"train.alone_steps": 9000} | settings, 1))
+    return plan, {trial.tokenizers[0]: trial.steps for trial in plan.trials}
+
+
+def test_candidates_get_equal_flops_at_the_target_and_pay_for_serving():
+    plan, steps = lengths()
+    flops = [
+        steps[name] * target_cost(plan.config, cost.vocabulary, 1 / cost.tokens_per_example).training_flops_per_byte
+        for name, cost in plan.candidates.items()
+    ]
+    assert flops == pytest.approx([flops[0]] * 3, rel=0.001)
+    _, serving = lengths(target_serving_bytes=1e11)
+    assert serving["bpe:512"] / serving["bytes"] > 1.5 * steps["bpe:512"] / steps["bytes"]
+    with pytest.raises(InputError, match="target must be set"):
+        load_config(TEXT | {"target_serving_bytes": 1e11})
+
+
+FIELD = {str(size): Vocabulary(size, "bpe") for size in 2 ** np.arange(9, 17)}
+
+
+def verdict(best_at, target, seed=0, sizes=(1e6, 4e6, 16e6)):
+    """Of made-up losses: a bowl about the vocabulary `best_at(parameters)`."""
+    random = np.random.default_rng(seed)
+    points = [
+        Point(name, size, 1 + 0.01 * math.log(each.size / best_at(size)) ** 2 + random.normal(0, 0.003))
+        for size in sizes
+        for name, each in FIELD.items()
+    ]
+    return TargetVerdict(Scaling(FIELD, points), target, list(FIELD), 0.001, 0.975)
+
+
+def test_the_forecast_follows_a_best_vocabulary_that_grows():
+    found = verdict(lambda size: size**0.5, 256e6)
+    assert int(found.winner) > 4096
+    assert "16384" in (found.winner, *found.tied_with)
+
+
+def test_doubt_grows_with_the_distance_and_a_larger_size_narrows_it():
+    near, far = (verdict(lambda size: size**0.5, target) for target in (16e6, 1e10))
+    assert near.winner == "4096"
+    assert len(near.tied_with) <= 2 < len(far.tied_with)
+    assert far.verdict == "tie"
+    _, left = far.narrowed_by({"large": 5e9})
+    assert len(left) < len(far.tied_with)
+
+
+def test_one_size_gives_no_lead_at_a_far_target():
+    assert verdict(lambda size: 4096, 1e10, sizes=[1e6]).verdict == "tie"
+
+
+@pytest.fixture(scope="module")
+def ladder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ladder") / "run"
+    yoto_core.run(folder, QUICK, jobs=1)
+    return folder
+
+
+def test_a_run_with_a_target_climbs_and_speaks_of_the_target(ladder):
+    result = read_result(ladder)
+    found = result.at_target
+    assert [size.model for size in found.sizes] == ["1x16", "2x64"]
+    assert found.sizes[-1].scores.keys() <= found.sizes[0].scores.keys()
+    assert found.sizes[-1].scores[result.winner] == result[result.winner].alone.score
+    assert result.total_flops.total <= json.loads((ladder / "run.json").read_text())["search"]["flops"]
+    assert f"{result.winner} at 1B" in headline(result)
+    assert result.verdict == "tie"
+    assert found.least_vocabulary < found.most_vocabulary
+    assert any(f"A run up to {found.narrowing.model}" in line for line in explanations(result))
+    assert result[result.winner].model_folder == "."
+
+
+def test_a_ladder_resumes_to_the_same_files(ladder):
+    with pytest.raises(Interrupted):
+        yoto_core.run("stopped", QUICK, jobs=1, observers=[at_step(40)])
+    said = cli("resume", "stopped", "--jobs", 1).stdout
+    assert read_result(Path("stopped")) == read_result(ladder)
+    assert contents("stopped")["scores.safetensors"] == contents(ladder)["scores.safetensors"]
+    assert "at 1B" in said
+    assert Path("stopped/figures/sizes.svg").exists()
+
+
+def test_a_winner_at_the_edge_comes_with_the_command_that_widens_the_field(ladder):
+    result, config = read_result(ladder), load_config(QUICK)
+    assert beyond_the_edge(evolve(result, winner="bpe:320")) is None
+    at_edge = evolve(result, winner="bpe:512")
+    assert any("largest vocabulary of the field" in line for line in explanations(at_edge))
+    assert answer_for(at_edge, config, "run").command == "yoto extend run --tokenizer bpe:1024 --tokenizer bpe:2048"
+    wider = yoto_core.extend(ladder, "wider", tokenizers=["bpe:1024"], finals=1, jobs=1)
+    assert all("bpe:1024" in size.scores for size in wider.at_target.sizes)
+
+
+def test_a_larger_budget_reaches_a_larger_size_with_its_own_learning_rate():
+    settings = {key: value for key, value in QUICK.items() if key not in ("model", "train.alone_steps")}
+    low, high = (_new_rule("run", settings | {"budget": each}, 1) for each in ("6models", "60models"))
+    assert (low.study.config.model.shape.width, high.study.config.model.shape.width) == (88, 128)
+    climb = high._climb("bytes", 0)
+    rates = [trial.train.get("rate", high.study.config.train.rate) for trial in climb]
+    assert rates == pytest.approx([0.02, 0.015, 0.01], rel=0.05)
+    assert climb[0].steps < climb[1].steps < climb[2].steps
+
+
+def test_without_a_target_the_headline_names_the_size():
+    result = yoto_core.run("run", QUICK | {"target": "", "finals": 1}, jobs=1)
+    assert result.at_target is None
+    assert "in a 1x16 model" in headline(result)
