@@ -7,6 +7,7 @@ from statistics import fmean
 
 import click
 
+import model_free
 import peers
 import records
 import suite
@@ -39,6 +40,12 @@ def all_jobs(names, runs):
     return jobs
 
 
+def _free_guesses(own):
+    if own.setting in suite.CORPORA:
+        return [model_free.best_order(own.setting, own.spearman)[1]]
+    return peers.free_guesses(own.setting)
+
+
 def report_screens(truths, count_of_runs):
     seeds = range(FIRST_SCREEN_SEED, FIRST_SCREEN_SEED + count_of_runs)
 
@@ -53,7 +60,7 @@ def report_screens(truths, count_of_runs):
             "screen": [list(each["ranking"]) for each in screens(name)],
             "short runs": list(filter(None, [peers.short_runs(own)])),
             "Optuna": max(filter(None, by_signal), key=lambda orders: fmean(map(own.spearman, orders)), default=[]),
-            "free guess": peers.free_guesses(name),
+            "free guess": _free_guesses(own),
         }
         cells = []
         for way, orders in ways.items():

@@ -24,7 +24,8 @@ from yoto_core.data.study import new_study
 from yoto_core.jobs.budgets import quick_screen_models
 from yoto_core.jobs.devices import device_for, device_name, resolve_auto
 from yoto_core.jobs.trial import run_trial
-from yoto_core.result import NATS, Trial
+from yoto_core.result import NATS
+from yoto_core.selection.rules import Sweep
 from yoto_core.selection.run import FEWEST_TO_SCREEN, Allowance, Run
 from yoto_core.store.outcome import read_outcome
 from yoto_core.training.distributed import DistributedContext
@@ -83,7 +84,7 @@ def field_of(setting):
 
 def _trial(job, study):
     if job.candidate:
-        return Trial("", ".", [job.candidate], job.seed, study.config.train.alone_steps, True, False)
+        return attrs.evolve(Sweep(study).alone_trial(job.candidate, job.seed), label="", folder=".")
     config = study.config
     # A small field gets the quick screen of a larger one, to show whether that would pay.
     models = quick_screen_models(max(FEWEST_TO_SCREEN, len(config.tokenizers)))

@@ -9,6 +9,7 @@ from statistics import fmean
 
 import click
 
+import model_free
 import records
 import suite
 import truth
@@ -72,6 +73,9 @@ def report_large_field(own, runs, kept_only):
     curves |= {peer: curve for peer in tuners.PEERS if (curve := peer_regrets(own, peer, 2 * runs, kept_only))}
     costs = (*COSTS, tuners.LONGEST)
     rows = [[way, *(mean([curve.get(cost)]) for cost in costs)] for way, curve in curves.items()]
+    if own.setting in suite.CORPORA:
+        figure, order = model_free.best_order(own.setting, own.spearman)
+        rows.append([f"no model: {figure}", *[mean([own.regret(order[0])])] * len(costs)])
     table([f"{own.setting}: regret at a cost of", *costs], rows)
     return curves, [run for replays in found[YOTO].values() for run in replays]
 
@@ -122,7 +126,7 @@ def report_verdicts(title, pairs):
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(suite.SETTINGS)))
+@click.argument("names", nargs=-1, type=click.Choice(list(suite.FIELDS)))
 @suite.sums_option
 @suite.shakespeare_option
 @click.option(
@@ -133,7 +137,7 @@ def report_verdicts(title, pairs):
 @click.option("--kept-only", is_flag=True, help="Train nothing and run no peer, and report on what is kept.")
 @click.option("--missing", type=Path, help="Write the repeats that the replays lacked to this file.")
 def main(names, sums, shakespeare, runs, jobs, device, kept_only, missing):
-    names = list(names or suite.SETTINGS)
+    names = list(names or suite.FIELDS)
     if not kept_only:
         names = suite.available(names, sums, shakespeare)
         train_tables(names, jobs, device)

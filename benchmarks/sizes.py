@@ -13,9 +13,10 @@ from statistics import fmean
 import click
 import numpy as np
 
+import model_free
 import records
 from records import Job
-from suite import SETTINGS, available
+from suite import CORPORA, SETTINGS, available
 from truth import clear_pairs
 from yoto_core.config.loading import parse_assignment
 from yoto_core.config.schema import ModelSettings
@@ -91,6 +92,13 @@ def report(grid, small, large, large_seeds, small_seeds):
             # A gap of 0 is a toss of a coin.
             print(f"  {way}: {fmean((1 + np.sign(own)) / 2):.0%} of {len(own)} calls right")
         print(f"  the forecasts' 95% intervals hold {fmean(covered):.0%} of the true gaps")
+
+    def right(order):
+        return fmean(order.index(better) < order.index(worse) for better, worse, _ in pairs)
+
+    if grid.setting in CORPORA:
+        figure, order = model_free.best_order(grid.setting, right)
+        print(f"  no model, by {figure}: {right(order):.0%} of {len(pairs)} calls right")
 
 
 @click.command(help=__doc__)

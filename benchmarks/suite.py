@@ -7,8 +7,10 @@ from pathlib import Path
 import click
 
 DATA = Path(__file__).parent / "runs" / "data"
+# Set, so that sizes.py trains every size with them.
+_TINY_RATES = {"train.rate": 0.02, "train.muon_rate": 0.02}
 NUMBERS = {
-    "addition": {"task": "addition"},
+    "addition": _TINY_RATES | {"task": "addition"},
     "multiplication": {"task": "multiplication"},
     # One layer, since with two the padded digits pass 0.95 even at width 16.
     "harder": {"task": "addition", "addition.max_digits": 8, "model.width": 32, "model.layers": 1},
@@ -22,12 +24,13 @@ NUMBERS = {
         "train.steps": 1080,
     },
 }
+_TINY_TEXT = _TINY_RATES | {"task": "text", "model": "tiny", "train.alone_steps": 600, "train.steps": 720}
 TEXTS = {
-    "shakespeare": {"task": "text", "data": DATA / "shakespeare.txt"},
-    "python": {"task": "text", "data": DATA / "python"},
+    "shakespeare": _TINY_TEXT | {"data": DATA / "shakespeare.txt"},
+    "python": _TINY_TEXT | {"data": DATA / "python"},
     # A model alone reads it about six times.
-    "small": {"task": "text", "data": DATA / "small.txt"},
-    "languages": {"task": "text", "data": DATA / "languages", "group": "file"},
+    "small": _TINY_TEXT | {"data": DATA / "small.txt"},
+    "languages": _TINY_TEXT | {"data": DATA / "languages", "group": "file"},
 }
 SMALL_FIELDS = NUMBERS | TEXTS
 _ALL_230 = {"tokenizers": ["*"], "train.alone_steps": 400, "train.batch_size": 64}
@@ -44,8 +47,8 @@ LARGE_FIELDS = {
     },
     "addition-230": _ALL_230
     | {"task": "addition", "addition.max_digits": 6, "addition.test_size": 100, "model.width": 16, "model.layers": 1},
-    "python-32": {
-        "task": "text",
+    "python-32": _TINY_TEXT
+    | {
         "data": DATA / "python",
         "tokenizers": [
             "bytes",
@@ -59,7 +62,23 @@ LARGE_FIELDS = {
         "text.test_size": 50,
     },
 }
-SETTINGS = SMALL_FIELDS | LARGE_FIELDS
+_TARGET = {
+    "task": "text",
+    "tokenizers": ["bytes", "bpe:512", "bpe:2048", "bpe:8192", "unigram:1024", "unigram:4096"],
+    "target": "8x128",
+    # About the tokens of a span, which is all the context that these models have.
+    "target_context": 64,
+    "eval.times": 1,
+    "text.test_size": 50,
+    "threads": 1,
+}
+TARGETS = {
+    "python-target": _TARGET | {"data": DATA / "python"},
+    "languages-target": _TARGET | {"data": DATA / "languages", "group": "file"},
+}
+FIELDS = SMALL_FIELDS | LARGE_FIELDS
+SETTINGS = FIELDS | TARGETS
+CORPORA = [name for name, own in SETTINGS.items() if own.get("task") == "text"]
 # No constant of the search was chosen with these in view.
 HELD_OUT = ("addition-230", "python-32", "sums", "languages")
 _SUMS_ROWS = 2_500
@@ -97,4 +116,4 @@ def available(names, sums, shakespeare):
     if shakespeare:
         (DATA / "shakespeare.txt").write_bytes(shakespeare.read_bytes())
         (DATA / "small.txt").write_bytes(shakespeare.read_bytes()[:_SMALL_BYTES])
-    return [name for name in names or SETTINGS if Path(SETTINGS[name].get("data", DATA)).exists()]
+    return [name for name in names or FIELDS if Path(SETTINGS[name].get("data", DATA)).exists()]
