@@ -1,18 +1,21 @@
 import json
 import re
+import runpy
 import sys
+import zipfile
 from pathlib import Path
 from random import Random
 from typing import get_args
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import yoto_core
-from helpers import ROOT, TINY, cli, distribution, finished, flags, pip_install, tiny
+from helpers import ROOT, TINY, cli, distribution, flags, pip_install, tiny
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
-from yoto_core.testing import check_plugin, run_checks
+from yoto_core.testing import check_plugin
 
 DIGITS = registry().expand(["?digit*"])
 # Each word is in one of these at least. A seeded sample stands for the other combinations.
@@ -28,6 +31,15 @@ NAMED = [each.name for each in registry().installed if not each.name.endswith(":
 # These are checked in test_trackers.py, where they are kept offline.
 TRACKERS = ["wandb", "mlflow"]
 FIRST_PARTY = [*(name for name in NAMED if name not in DIGITS + TRACKERS), *EVERY_WORD, *Random(0).sample(DIGITS, 10)]
+
+
+def unpacked_wheels(site, *sources):
+    """What pip would install, without its three processes a package. FoNE's test goes through pip itself."""
+    for source in sources:
+        (wheel,) = WheelBuilder(str(Path(source).resolve())).build(directory=str(site), versions=["standard"])
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(site)
+    return site
 
 
 def test_the_kit_is_run_on_every_word():
@@ -63,8 +75,8 @@ def test_first_party_tasks_pass_the_kit(easy):
     ],
 )
 def test_the_kit_catches_a_planted_fault(planted, name, check, problem):
-    assert any(check in each.check and problem in (each.problem or "") for each in run_checks(name))
-    assert "FAILED" in cli("check-plugin", name, code=1).stdout
+    failures = re.findall(r"FAILED (.*)\n(.*)", cli("check-plugin", name, code=1).stdout)
+    assert any(check in title and problem in said for title, said in failures)
 
 
 def test_a_tokenizer_that_changes_a_value_is_refused_before_training(planted):
@@ -107,9 +119,9 @@ def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):
     names = {kind: f"my-{kind}" for kind in get_args(Kind) if kind != "backbone"}
     for kind, name in names.items():
         cli("new-plugin", name, "--kind", kind)
-    install(pip_install(tmp_path / "site", *(f"./{name}" for name in names.values())))
-    tested = finished([sys.executable, "-m", "pytest", "--import-mode=importlib", *names.values()])
-    assert f"{len(names)} passed" in tested.stdout
+    install(unpacked_wheels(tmp_path / "site", *names.values()))
+    for name in names.values():
+        runpy.run_path(f"{name}/tests/test_plugin.py")["test_keeps_the_contract"]()
     kinds = ("tokenizer", "selector", "scheduler", "searcher", "executor", "task")
     options = [part for kind in kinds for part in (f"--{kind}", names[kind])]
     settings = TINY | {"finals": 2, "observers": ["my-observer"]}
@@ -122,6 +134,9 @@ def test_each_scaffold_installs_passes_its_test_and_runs(tmp_path, install):
     cli("export", "run", "out", "--to", "my-exporter")
     assert "7" in json.loads(Path("out/tokens.json").read_text())
     assert yoto_core.run("scored", TINY | {"task": "my-objective", "tokenizers": ["1digit"]}).metric == "surprise"
+    Path("a.labelled").write_text("news The river rose.\n")
+    inspection = json.loads(cli("inspect", "--task", "text", "--data", "a.labelled", "--json").stdout)
+    assert [each["answer"] for each in inspection["examples"]] == ["The river rose."]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +169,7 @@ def test_the_tutorial_works_as_written(tmp_path, install):
     cli(*commands[0][1:])
     assert Path(path).exists()
     Path(path).write_text(code)
-    install(pip_install(tmp_path / "site", commands[1][-1]))
+    install(unpacked_wheels(tmp_path / "site", commands[1][-1]))
     cli(*commands[2][1:])
     assert cli(*commands[3][1:]).stdout in tutorial
     settings = {key: value for key, value in tiny().items() if key != "tokenizers"}
