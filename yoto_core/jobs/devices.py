@@ -10,12 +10,15 @@ import torch
 from attrs import evolve
 
 from yoto_core.config.hardware import host_memory
+from yoto_core.config.loading import plugin_or_default
 from yoto_core.config.schema import Config
 from yoto_core.data.vocabulary import Vocabulary
 from yoto_core.errors import InputError
 from yoto_core.interfaces.backbone import Backbone
+from yoto_core.interfaces.executor import Executor
 from yoto_core.model.backbones import outline_backbone
 from yoto_core.model.shared import trained_rows
+from yoto_core.plugins.factory import create
 from yoto_core.result import Trial
 
 _GIGABYTE = 1e9
@@ -24,6 +27,23 @@ _SMALL_MODEL = 1_000_000
 _NARROWEST_FOR_BF16 = 64
 _NVIDIA_DEVICES = Path("/dev")
 _ANOTHER_BUILD = "Install a build of torch that suits the GPU and its driver (see docs/gpus.md), or use --device cpu"
+
+
+def executor_of(config: Config) -> Executor:
+    return create("executor", plugin_or_default(config, "executor"), config.plugins)
+
+
+def is_remote(config: Config) -> bool:
+    return executor_of(config).is_remote
+
+
+def has_remote_gpus(config: Config) -> bool:
+    """Then this machine needs none, as a cluster's login node has none."""
+    return config.device.lower() == "cuda" and is_remote(config)
+
+
+def training_device(config: Config) -> torch.device:
+    return torch.device("cuda") if has_remote_gpus(config) else device_for(config.device)
 
 
 def device_for(setting: str, worker: int = 0) -> torch.device:
@@ -74,7 +94,8 @@ def device_name(device: torch.device) -> str:
 
 def with_supported_precision(config: Config) -> Config:
     """A GPU without bf16 trains in float32, whatever was asked for."""
-    if device_for(config.device).type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+    is_here = not has_remote_gpus(config) and device_for(config.device).type == "cuda"
+    if is_here and not torch.cuda.is_bf16_supported(including_emulation=False):
         return evolve(config, train=evolve(config.train, precision="fp32"))
     return config
 
@@ -82,7 +103,7 @@ def with_supported_precision(config: Config) -> Config:
 def resolve_auto(config: Config, jobs: int | None = None) -> Config:
     """Replace each auto that a result depends on by its value here, so that a resumed job keeps it."""
     config = with_supported_precision(config)
-    on_gpu = device_for(config.device).type == "cuda"
+    on_gpu = training_device(config).type == "cuda"
     backbone = outline_backbone(config.model, config.plugins)
     small = sum(each.numel() for each in backbone.parameters()) < _SMALL_MODEL
     precision = config.train.precision
@@ -139,6 +160,8 @@ def refuse_if_too_large(
     config: Config, backbone: Backbone, weights: int, tokens_a_row: float, logits_a_row: float, ranks: int
 ) -> None:
     """By a low estimate, so that what is refused could not have run. `weights` is from `weight_bytes`."""
+    if is_remote(config):
+        return
     device, train = device_for(config.device), config.train
     total = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else host_memory()
     rows = min(train.micro_batch or train.batch_size, math.ceil(train.batch_size / ranks))

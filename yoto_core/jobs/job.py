@@ -8,12 +8,13 @@ from pathlib import Path
 
 from attrs import evolve
 
-from yoto_core.config.loading import plugin_or_default, preset_tables
-from yoto_core.errors import Damaged, Interrupted, RunFailed
+from yoto_core.config.loading import preset_tables
+from yoto_core.errors import Damaged, InputError, Interrupted, RunFailed
 from yoto_core.events import Finished, Notice, Observer, Planned, Screened, Started
-from yoto_core.interfaces.executor import Executor, Stop, Work
-from yoto_core.jobs.devices import device_for, device_name, free_workers
+from yoto_core.interfaces.executor import Executor, Stop
+from yoto_core.jobs.devices import device_name, executor_of, free_workers, is_remote, training_device
 from yoto_core.jobs.folders import changed_plugins
+from yoto_core.jobs.leases import new_lease
 from yoto_core.jobs.observers import Observers
 from yoto_core.jobs.signals import stop_requests
 from yoto_core.jobs.trial import run_trial
@@ -38,11 +39,15 @@ from yoto_core.wording import once_each
 
 # A model with less of both is trained sooner than a worker starts.
 _ROWS_WORTH_A_WORKER, _FLOPS_WORTH_A_WORKER = 10_000, 1e11
+# A cluster is shared, so a large sweep takes more of it only if it is asked to.
+_REMOTE_WORKERS = 16
 
 
 def default_jobs(rule: Rule) -> int:
     """All the free cores or GPUs, unless the models are too quick to gain from them."""
     config = rule.study.config
+    if is_remote(config):
+        return max(_REMOTE_WORKERS, config.round_size)
     workers, rows = free_workers(config), config.train.alone_steps * config.train.batch_size
     if workers == 1 or rows >= _ROWS_WORTH_A_WORKER:
         return workers
@@ -63,15 +68,17 @@ def run_job(
     began: float,
 ) -> Result:
     """`began` is the monotonic time from before the data was read."""
-    config = rule.study.config
-    work = FolderWork(folder.path, rule.study, workers_of(rule, jobs) if context.world_size == 1 else 1)
+    config, executor = rule.study.config, executor_of(rule.study.config)
+    if executor.is_remote and context.world_size > 1:
+        raise InputError(f"executor {config.executor!r} starts its own workers, so start yoto without torchrun")
     with ExitStack() as stack:
         context.on_main(lambda: stack.enter_context(folder.locked()))
+        lease = context.on_main(lambda: stack.enter_context(new_lease(folder.path)))
+        work = FolderWork(folder.path, rule.study, workers_of(rule, jobs) if context.world_size == 1 else 1, lease)
         stop = stack.enter_context(stop_requests())
         plugins = [create("observer", name, config.plugins) for name in config.observers if context.is_main]
         listeners = Observers([*observers, *plugins] if context.is_main else [])
         stack.callback(listeners.close)
-        executor: Executor = create("executor", plugin_or_default(config, "executor"), config.plugins)
         stack.callback(executor.close)
         executor.start(work)
         return _Job(folder, rule, context, listeners, executor, work, stop, Clock(folder.path, began)).run()
@@ -85,20 +92,23 @@ class _Job:
         context: DistributedContext,
         observers: Observers,
         executor: Executor,
-        work: Work,
+        work: FolderWork,
         stop: Stop,
         clock: Clock,
     ) -> None:
         self._folder, self._rule, self._context, self._executor, self._work = folder, rule, context, executor, work
         self._study, self._emit, self._stop = rule.study, observers.emit, stop
-        self._device = device_for(rule.study.config.device)
-        self._where = f"{device_name(self._device)} in {rule.study.config.train.precision}"
+        config = rule.study.config
+        self._device = training_device(config)
+        name = "a GPU" if executor.is_remote and work.needs_gpu else device_name(self._device)
+        self._where = f"{name} in {config.train.precision}"
         self._clock = clock
         self._rounds: list[dict[str, int]] = []
 
     def run(self) -> Result:
         folder, context = self._folder, self._context
         self._announce(folder.manifest.trials)
+        context.on_main(lambda: self._work.lease.wait_for_earlier_workers(self._emit, self._stop))
         if folder.manifest.trials[0].folder != "." and context.on_main(partial(self._is_whole, folder.path)):
             # The verdict stands, and only some of its trials' files are damaged.
             self._train(context.on_main(folder.result).trials)
@@ -147,14 +157,19 @@ class _Job:
         )
         about_steering = None if trials[0].alone else preset_tables(config.preset).get("notice")
         about_data = [*study.dataset.summary, *once_each([*study.dataset.notes, *study.warnings(trials)])]
-        for text in [about_steering, self._about_idle_gpus(), *about_data, *changed_plugins(self._folder)]:
+        for text in [about_steering, self._about_idle_workers(), *about_data, *changed_plugins(self._folder)]:
             if text:
                 self._emit(Notice("", text))
 
-    def _about_idle_gpus(self) -> str | None:
+    def _about_idle_workers(self) -> str | None:
         config = self._study.config
+        if self._rule.kind != "run" or not config.finals:
+            return None
+        if self._executor.is_remote:
+            advice = f"Rounds are of {config.round_size} models. To use more workers, raise round_size."
+            return None if config.is_set("round_size") else advice
         gpus = max(self._context.world_size, free_workers(config)) if self._device.type == "cuda" else 1
-        if self._rule.kind == "run" and config.finals and config.round_size < gpus:
+        if config.round_size < gpus:
             return f"Rounds are of {config.round_size} models. To use all {gpus} GPUs: --set round_size={gpus}"
         return None
 

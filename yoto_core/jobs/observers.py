@@ -15,9 +15,9 @@ class Observers:
         self._told: set[tuple[object, ...]] = set()
 
     def emit(self, event: Event) -> None:
-        # A model that goes on after a stop replays its log, which this job may have told already.
+        # A model that goes on after a stop replays its log, and one whose worker was lost repeats its last steps.
         key = type(event), event.part, *(getattr(event, name, None) for name in ("step", "candidate", "text"))
-        if event.replayed and key in self._told:
+        if (event.replayed or hasattr(event, "step")) and key in self._told:
             return
         self._told.add(key)
         for observer in list(self._observers):
