@@ -1,0 +1,175 @@
+"""Workers on other machines, which start late and can be lost at any time. An engine only starts and reaches them."""
+
+import time
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from enum import Enum
+from queue import SimpleQueue
+
+from attrs import define
+
+from yoto_core import Event, Interrupted, Notice, RunFailed, Trained, Trial, Work, YotoError
+
+_SECONDS_BETWEEN_POLLS = 0.05
+_SILENT_SECONDS = 20
+# So many losses in a row, with no step gained, are the trial's own doing.
+_MOST_LOSSES = 5
+# A worker that ends before it is ready gets one more try.
+_MOST_FALSE_STARTS = 2
+
+
+class Signal(Enum):
+    READY = "ready for a trial"
+    STOP = "save and end"
+
+
+class WorkerLost(Exception):
+    """Its text is the cause, as far as the engine knows it."""
+
+
+class Worker(ABC):
+    """The driver's end of a process that runs `serve`."""
+
+    @abstractmethod
+    def send(self, message: object) -> None: ...
+
+    @abstractmethod
+    def receive(self) -> list[object]:
+        """What it has sent since the last call, without waiting. Raises WorkerLost once it is gone."""
+
+    @abstractmethod
+    def status(self) -> str:
+        """Why it may not have started yet."""
+
+    @abstractmethod
+    def kill(self) -> None: ...
+
+
+# Asks the engine for one more worker.
+Launch = Callable[[], Worker]
+
+
+def serve(work: Work, inbox: SimpleQueue[object], send: Callable[[object], None]) -> None:
+    """A worker's life. Anything in `inbox` but a trial makes it save and end. Its last message is why it ended."""
+    ending: YotoError = Interrupted()
+    try:
+        work.load()
+        send(Signal.READY)
+        while isinstance(trial := inbox.get(), Trial):
+            work.train(trial, send, lambda: not inbox.empty())
+            send(Signal.READY)
+    except YotoError as error:
+        ending = error
+    except Exception as error:
+        ending = RunFailed(f"a worker raised {type(error).__name__}: {error}")
+    finally:
+        send(ending)
+
+
+@define(eq=False)
+class _Slot:
+    worker: Worker
+    false_starts: int = 0
+    has_started: bool = False
+    trial: Trial | None = None
+
+
+class Pool:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._slots: list[_Slot] = []
+        self._waiting: deque[Trial] = deque()
+        self._failure: YotoError | None = None
+        # By label: the furthest step that a trial has reached, and how often it has been lost since.
+        self._furthest: Counter[str] = Counter()
+        self._losses: Counter[str] = Counter()
+
+    def grow(self, count: int) -> None:
+        for _ in range(count):
+            self._slots.append(_Slot(self._launch()))
+
+    def run(self, trials: Sequence[Trial], emit: Callable[[Event], None], stop: Callable[[], bool]) -> None:
+        self._waiting.extend(trials)
+        tell_at = time.monotonic() + _SILENT_SECONDS
+        while True:
+            if stop():
+                self._fail(Interrupted())
+            for slot in list(self._slots):
+                self._listen(slot, emit)
+            self._hand_out()
+            if not self._waiting and not any(slot.trial for slot in self._slots):
+                break
+            if time.monotonic() > tell_at and not any(slot.has_started for slot in self._slots):
+                emit(Notice("", f"Waiting for a worker: {self._slots[0].worker.status()}."))
+                tell_at = float("inf")
+            time.sleep(_SECONDS_BETWEEN_POLLS)
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        while self._slots:
+            self._slots.pop().worker.kill()
+
+    def _hand_out(self) -> None:
+        for slot in self._slots:
+            if self._waiting and slot.has_started and not slot.trial:
+                slot.trial = self._waiting.popleft()
+                slot.worker.send(slot.trial)
+
+    def _listen(self, slot: _Slot, emit: Callable[[Event], None]) -> None:
+        try:
+            for message in slot.worker.receive():
+                if isinstance(message, Event):
+                    self._note_progress(message)
+                    emit(message)
+                elif message is Signal.READY:
+                    slot.has_started, slot.trial = True, None
+                elif isinstance(message, Interrupted):
+                    raise WorkerLost("it was pre-empted, or its time was up")
+                elif isinstance(message, YotoError):
+                    slot.trial = None
+                    self._fail(message)
+        except WorkerLost as loss:
+            self._replace(slot, str(loss), emit)
+
+    def _note_progress(self, event: Event) -> None:
+        if isinstance(event, Trained) and event.step > self._furthest[event.part]:
+            self._furthest[event.part], self._losses[event.part] = event.step, 0
+
+    def _replace(self, slot: _Slot, cause: str, emit: Callable[[Event], None]) -> None:
+        self._slots.remove(slot)
+        slot.worker.kill()
+        if slot.trial and not self._failure:
+            self._retry(slot.trial, cause, emit)
+        if self._failure:
+            return
+        false_starts = 0 if slot.has_started else slot.false_starts + 1
+        if false_starts < _MOST_FALSE_STARTS:
+            try:
+                self._slots.append(_Slot(self._launch(), false_starts))
+                return
+            except YotoError as error:
+                cause = str(error)
+        if self._slots:
+            emit(Notice("", f"A worker could not start: {cause}. Workers left: {len(self._slots)}."))
+        else:
+            self._fail(RunFailed(f"no worker could start: {cause}"))
+
+    def _retry(self, trial: Trial, cause: str, emit: Callable[[Event], None]) -> None:
+        self._losses[trial.label] += 1
+        if self._losses[trial.label] < _MOST_LOSSES:
+            self._waiting.appendleft(trial)
+            emit(Notice(trial.label, f"A worker was lost: {cause}. Another goes on from its checkpoint."))
+        else:
+            name = trial.label or "the screen"
+            self._fail(RunFailed(f"{name} lost its worker {_MOST_LOSSES} times without getting further: {cause}"))
+
+    def _fail(self, failure: YotoError) -> None:
+        if self._failure:
+            return
+        self._failure = failure
+        self._waiting.clear()
+        for slot in self._slots:
+            if slot.trial:
+                slot.worker.send(Signal.STOP)

@@ -1,0 +1,171 @@
+"""Workers as Slurm jobs. Each takes one trial after another, so it queues only once."""
+
+import io
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError, FailedSubmissionError
+
+from yoto_core import InputError, RunFailed, Work
+from yoto_executors.mailbox import Mailbox
+from yoto_executors.pool import Launch, Signal, Worker, WorkerLost, serve
+
+_FOLDER = ".yoto-slurm"
+_SECONDS_BETWEEN_QUERIES = 10.0
+_SECONDS_BETWEEN_READS = 0.1
+_SECONDS_BETWEEN_BEATS = 10.0
+# A worker that has heard nothing for this long takes its driver for dead.
+_SECONDS_OF_SILENCE = 120.0
+# Slurm warns a job this long before its time is up.
+_SECONDS_TO_SAVE = 120
+
+
+@contextmanager
+def jobs(work: Work, options: Mapping[str, Any], setup: list[str]) -> Iterator[Launch]:
+    """`options` are sbatch's."""
+    folder = work.folder.absolute()
+    if "%" in str(folder):
+        raise InputError(f"Slurm reads % in a path as a pattern, so it cannot work in {folder}")
+    # The workers of an earlier driver end when their mailboxes go.
+    shutil.rmtree(folder / _FOLDER, ignore_errors=True)
+    try:
+        queue = _Queue(work, options, setup)
+        yield lambda: _Job(queue)
+    finally:
+        shutil.rmtree(folder / _FOLDER, ignore_errors=True)
+
+
+@contextmanager
+def _mailing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunFailed(f"cannot reach the workers through {folder}: {error.strerror}") from error
+
+
+class _Queue:
+    """One driver's jobs. It asks squeue about them: submitit asks sacct, which needs accounting to be set up."""
+
+    def __init__(self, work: Work, options: Mapping[str, Any], setup: list[str]) -> None:
+        self.work, self._name = work, f"yoto-{secrets.token_hex(4)}"
+        self.folder = work.folder.absolute() / _FOLDER / self._name
+        with _mailing(self.folder):
+            self.folder.mkdir(mode=0o700, parents=True)
+        self._submitter = submitit.SlurmExecutor(self.folder)
+        # The pool replaces a lost worker, so Slurm must not.
+        fixed = {"job_name": self._name, "nodes": 1, "ntasks_per_node": 1, "no_requeue": True}
+        self._submitter.update_parameters(
+            setup=setup,
+            signal_delay_s=_SECONDS_TO_SAVE,
+            stderr_to_stdout=True,
+            wckey=None,
+            additional_parameters={**options, **fixed},
+        )
+        self._states: dict[str, str] = {}
+        self._asked = time.monotonic()
+
+    def submit(self, inbox: Mailbox, outbox: Mailbox) -> submitit.Job[None]:
+        users_own = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
+        try:
+            # A driver that is itself a job must not pass its own allocation on.
+            with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()):
+                os.environ.update(users_own)
+                job = self._submitter.submit(_run_worker, self.work, inbox, outbox, _SECONDS_OF_SILENCE)
+        except (FailedJobError, FailedSubmissionError) as error:
+            raise InputError(f"Slurm refused a worker: {' '.join(str(error).split())}") from None
+        self._states[job.job_id] = "PENDING"
+        return job
+
+    def state_of(self, job_id: str) -> str | None:
+        """None once it has ended."""
+        if time.monotonic() - self._asked > _SECONDS_BETWEEN_QUERIES:
+            command = ["squeue", "--all", "--noheader", f"--name={self._name}", "--format=%i %T, %R"]
+            answer = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            # A controller that does not answer has not lost its jobs.
+            if answer.returncode == 0:
+                self._states = dict(line.split(maxsplit=1) for line in answer.stdout.splitlines())
+            self._asked = time.monotonic()
+        return self._states.get(job_id)
+
+
+class _Job(Worker):
+    def __init__(self, queue: _Queue) -> None:
+        self._queue, self._killed = queue, threading.Event()
+        stem = secrets.token_hex(4)
+        with _mailing(queue.folder):
+            self._inbox, self._outbox = Mailbox(queue.folder / f"{stem}.in"), Mailbox(queue.folder / f"{stem}.out")
+            self._job = queue.submit(self._inbox, self._outbox)
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def _beat(self) -> None:
+        while not self._killed.wait(_SECONDS_BETWEEN_BEATS):
+            with suppress(OSError):
+                self._inbox.send(None)
+
+    def send(self, message: object) -> None:
+        with _mailing(self._queue.folder):
+            self._inbox.send(message)
+
+    def receive(self) -> list[object]:
+        has_ended = self._queue.state_of(self._job.job_id) is None
+        with _mailing(self._queue.folder):
+            messages = self._outbox.receive()
+        if has_ended and not messages:
+            raise WorkerLost(f"job {self._job.job_id} {self._ending()}")
+        return messages
+
+    def _ending(self) -> str:
+        log = self._job.paths.stdout
+        if not log.exists():
+            return f"left no log, so its node does not see {self._queue.work.folder.absolute()}, or it was cancelled"
+        lines = log.read_text(errors="replace").strip().splitlines()
+        # srun's and submitit's own lines only say that it started or ended.
+        telling = [line for line in lines if not line.startswith(("srun:", "submitit "))]
+        return f"ended with: {telling[-1].strip()}" if telling else "was killed"
+
+    def status(self) -> str:
+        return f"job {self._job.job_id} is {self._queue.state_of(self._job.job_id) or 'ending'}"
+
+    def kill(self) -> None:
+        self._killed.set()
+        subprocess.run(["scancel", self._job.job_id], capture_output=True)
+
+
+def _run_worker(work: Work, inbox: Mailbox, outbox: Mailbox, patience: float) -> None:
+    messages: SimpleQueue[object] = SimpleQueue()
+    # Slurm sends the first to pre-empt or cancel a job, and the second when its time is nearly up.
+    for number in (signal.SIGTERM, submitit.JobEnvironment._usr_sig()):
+        signal.signal(number, lambda *_: messages.put(Signal.STOP))
+
+    def listen() -> None:
+        heard = time.monotonic()
+        with suppress(OSError):
+            while time.monotonic() - heard < patience:
+                for message in inbox.receive():
+                    heard = time.monotonic()
+                    if message is not None:
+                        messages.put(message)
+                time.sleep(_SECONDS_BETWEEN_READS)
+        messages.put(Signal.STOP)
+
+    def send(message: object) -> None:
+        try:
+            outbox.send(message)
+        except OSError:
+            messages.put(Signal.STOP)
+
+    threading.Thread(target=listen, daemon=True).start()
+    serve(work, messages, send)
+    # submitit would write a result, into a folder that may be gone by now.
+    os._exit(0)
