@@ -58,7 +58,7 @@ class Lease:
             lock.release()
 
     def wait_for_earlier_workers(self, emit: Emit, stop: Stop) -> None:
-        for earlier in sorted(self.path.parent.iterdir()):
+        for earlier in sorted(self.path.parent.glob("*/")):
             if earlier != self.path:
                 _wait_for(Lease(earlier).end, "", emit, stop)
 
