@@ -93,7 +93,8 @@ class _Handle(Worker):
         self._needs, custom = needs, dict(needs)
         # One call waits for messages, while another brings a trial.
         options = {"max_concurrency": 2, "num_cpus": custom.pop("CPU"), "num_gpus": custom.pop("GPU")}
-        self._actor: Any = ray.remote(_Actor).options(**options, resources=custom).remote(work, Path.cwd())
+        actor_class: Any = ray.remote(_Actor)
+        self._actor = actor_class.options(**options, resources=custom).remote(work, Path.cwd())
         self._poll = self._actor.receive.remote()
         # Ray prints the error of a call whose result nobody holds.
         self._sent: list[Any] = []
@@ -113,7 +114,7 @@ class _Handle(Worker):
         return messages
 
     def status(self) -> str:
-        there = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        there = ray.cluster_resources()
         wanted = {name: amount for name, amount in self._needs.items() if amount}
         amounts = [f"{amount:g} {name} of the cluster's {there.get(name, 0):g}" for name, amount in wanted.items()]
         return f"each needs {', '.join(amounts)}"
