@@ -7,7 +7,7 @@ from attrs import asdict, evolve, frozen
 
 from yoto_core.config.schema import Config
 from yoto_core.errors import InputError
-from yoto_core.jobs.devices import refuse_if_too_large, weight_bytes
+from yoto_core.jobs.devices import has_remote_gpus, refuse_if_too_large, weight_bytes
 from yoto_core.jobs.job import workers_of
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
 from yoto_core.model.backbones import outline_backbone
@@ -103,6 +103,8 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
 def timed_plan(rule: Rule, jobs: int | None) -> Plan:
     """For a dry run, which may be of a job that does not fit this machine."""
     plan = plan_job(rule, must_fit=False)
+    if has_remote_gpus(rule.study.config):
+        return plan
     pace, workers = measure_pace(rule, plan.trials), workers_of(rule, jobs)
     screens = [rule.flops_of(trial) for trial in plan.trials if not trial.alone]
     screening = sum(screens) * pace.screen / min(workers, len(screens) or 1)
