@@ -156,9 +156,7 @@ def weight_bytes(config: Config, backbone: Backbone, vocabulary: Vocabulary | No
     return total + 4 * tables * backbone.width * (copies * rows + frozen_rows)
 
 
-def refuse_if_too_large(
-    config: Config, backbone: Backbone, weights: int, tokens_a_row: float, logits_a_row: float, ranks: int
-) -> None:
+def refuse_if_too_large(config: Config, backbone: Backbone, weights: int, tokens_a_row: float, ranks: int) -> None:
     """By a low estimate, so that what is refused could not have run. `weights` is from `weight_bytes`."""
     if is_remote(config):
         return
@@ -166,7 +164,7 @@ def refuse_if_too_large(
     total = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else host_memory()
     rows = min(train.micro_batch or train.batch_size, math.ceil(train.batch_size / ranks))
     saved_a_token = (2 if train.precision == "bf16" else 4) * backbone.activations_per_token
-    activations = rows * (saved_a_token * tokens_a_row + 8 * logits_a_row)
+    activations = rows * saved_a_token * tokens_a_row
     drawn_rows = 16 * train.batch_size * min(train.sync_every, train.steps) * tokens_a_row
     if weights + activations + drawn_rows > total:
         remedy = "lower train.micro_batch (the rows that are trained at once) or train.batch_size"

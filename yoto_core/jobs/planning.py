@@ -56,7 +56,7 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         raise InputError(f"train.batch_size must be at least the {ranks} ranks, not {config.train.batch_size}")
     backbone = outline_backbone(config.model, config.plugins)
     if must_fit:
-        refuse_if_too_large(config, backbone, weight_bytes(config, backbone, None, None), 0, 0, ranks)
+        refuse_if_too_large(config, backbone, weight_bytes(config, backbone, None, None), 0, ranks)
     trials, costs = rule.first_trials(), rule.costs
     kinds = {tuple(trial.tokenizers): trial for trial in trials}
     if isinstance(rule, Run) and config.finals:
@@ -67,9 +67,9 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
         vocabulary, own = study.vocabulary(names), [costs[name] for name in names]
         size = max(size, len(vocabulary))
         if must_fit:
-            tokens, logits = fmean(each.tokens_per_example for each in own), fmean(each.logits_per_row for each in own)
+            tokens = fmean(each.tokens_per_example for each in own)
             weights = weight_bytes(config, backbone, vocabulary, trial)
-            refuse_if_too_large(config, backbone, weights, tokens, logits, 1 if trial.alone else ranks)
+            refuse_if_too_large(config, backbone, weights, tokens, 1 if trial.alone else ranks)
 
     def flops(trial: Trial) -> float:
         own = rule.costs_of(trial)
