@@ -30,7 +30,10 @@ EVERY_WORD = [
 NAMED = [each.name for each in registry().installed if not each.name.endswith(":") and each.kind != "task"]
 # These are checked in test_trackers.py, where they are kept offline.
 TRACKERS = ["wandb", "mlflow"]
-FIRST_PARTY = [*(name for name in NAMED if name not in DIGITS + TRACKERS), *EVERY_WORD, *Random(0).sample(DIGITS, 10)]
+# These need an engine, which test_clusters.py starts.
+CLUSTERS = ["ray", "slurm"]
+FIRST_PARTY = [name for name in NAMED if name not in DIGITS + TRACKERS + CLUSTERS]
+FIRST_PARTY += [*EVERY_WORD, *Random(0).sample(DIGITS, 10)]
 
 
 def unpacked_wheels(site, *sources):

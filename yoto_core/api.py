@@ -59,6 +59,11 @@ def _job_config(folder: Folder, files: Files = None) -> Config:
     return with_overrides(config, job_overrides(folder.path, config.to_dict()) or {})
 
 
+def _moved(config: Config, device: str | None, executor: str | None) -> Config:
+    config = evolve(config, device=device or config.device, executor=executor or config.executor)
+    return with_supported_precision(config)
+
+
 def _start(out: Path, create: Callable[[int], Rule], jobs: int | None, observers: Iterable[Observer]) -> Result:
     """`create` makes the folder, given the ranks. Only one calls it: fitting need not give the same tokens twice."""
     context, made, began = DistributedContext.from_environment(), [], time.monotonic()
@@ -192,6 +197,7 @@ def extend(
     budget: str | None = None,
     files: Files = None,
     device: str | None = None,
+    executor: str | None = None,
     jobs: int | None = None,
     observers: Iterable[Observer] = (),
 ) -> Result:
@@ -207,7 +213,7 @@ def extend(
     def create(_: int) -> Rule:
         source = Folder(run)
         before = _job_config(source, files)
-        before = with_supported_precision(evolve(before, device=device or before.device))
+        before = _moved(before, device, executor)
         return extended_run(source, before, Path(out), list(tokenizers), finals, budget or "", jobs)
 
     return _start(Path(out), create, jobs, observers)
@@ -218,6 +224,7 @@ def resume(
     *,
     files: Files = None,
     device: str | None = None,
+    executor: str | None = None,
     micro_batch: int | None = None,
     jobs: int | None = None,
     observers: Iterable[Observer] = (),
@@ -230,7 +237,7 @@ def resume(
             return result
         config = _job_config(opened, files)
         train = evolve(config.train, micro_batch=micro_batch or config.train.micro_batch)
-        config = with_supported_precision(evolve(config, device=device or config.device, train=train))
+        config = _moved(evolve(config, train=train), device, executor)
         return run_job(opened, stored_rule(opened, reopen_study(opened, config)), jobs, observers, context, began)
 
 

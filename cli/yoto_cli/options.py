@@ -35,8 +35,9 @@ device = click.option("--device", help="cpu, cuda, cuda:N or auto.")
 jobs = click.option(
     "--jobs",
     type=click.IntRange(1),
-    help="Models to train at once. By default, as many as there are free cores or GPUs.",
+    help="Models to train at once. By default, as many as there are free cores or GPUs, or on a cluster 16.",
 )
+executor = click.option("--executor", help="Where trials run: local (the default), ray, slurm, or a plugin's.")
 moved_data = _together(
     *(
         click.option(
@@ -56,6 +57,7 @@ training = _together(
     click.option("--seed", type=int, help="The first training seed."),
     click.option("--seeds", type=int, help="Training seeds, counting up from --seed."),
     device,
+    executor,
     jobs,
     assignments,
     click.option("--out", type=PATH, help="A new folder for the results. By default, one under runs/."),

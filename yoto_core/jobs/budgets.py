@@ -10,6 +10,7 @@ from yoto_core.config.budget import parse_budget
 from yoto_core.config.schema import MOST_FINALS, MOST_STEPS
 from yoto_core.data.study import Study
 from yoto_core.errors import InputError
+from yoto_core.jobs.devices import has_remote_gpus
 from yoto_core.jobs.job import workers_of
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
 from yoto_core.selection.ladder import Ladder
@@ -64,6 +65,8 @@ def budget_flops(run: Run, text: str, jobs: int | None, screen_flops: float) -> 
     amount, unit = parse_budget(text)
     if unit != "seconds":
         return amount * run.model_flops if unit == "models" else amount
+    if has_remote_gpus(run.study.config):
+        raise InputError("a budget in time is measured here, and the GPUs are elsewhere. Give it in models or FLOPs")
     pace = measure_pace(run, run.first_trials() if screen_flops else [run.alone_trial(run.reference_field[0], 0)])
     seconds = max(0.0, amount - FIXED_SECONDS)
     if not run.study.config.finals or seconds < screen_flops * pace.screen:

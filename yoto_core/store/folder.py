@@ -28,7 +28,7 @@ _CONFIG_NAME = "config.toml"
 _TOKENIZERS_NAME = "tokenizers.json"
 _EXPORT_NAME = "yoto-export.json"
 # No result depends on these, so a user may edit them.
-_FREE_SETTINGS = {"device", "observers", "checkpoint.minutes", "train.micro_batch"}
+_FREE_SETTINGS = {"device", "executor", "observers", "checkpoint.minutes", "train.micro_batch"}
 
 
 def _say_what_it_is(path: Path) -> None:
@@ -63,7 +63,8 @@ class Folder:
         before = {**now, **self._settings_in_trials(now)} if manifest.settings is None else _flat(manifest.settings)
         # Data files are known by their hashes, wherever they are.
         files = {f"{table_name(str(before.get('task')))}.{key}" for key in manifest.files}
-        free = _FREE_SETTINGS | (files & now.keys())
+        executors = tuple(f"{each['executor']}." for each in (before, now) if each.get("executor"))
+        free = _FREE_SETTINGS | (files & now.keys()) | {key for key in {**before, **now} if key.startswith(executors)}
         kept = "" if manifest.settings is None else f" ({MANIFEST_NAME} has every setting as it was)"
         for key in {**before, **now}:
             if key not in free and before.get(key) != now.get(key):

@@ -15,6 +15,7 @@ from yoto_cli import launching, options
 @click.option("--out", type=options.PATH, help="A new folder for the results. By default, one under runs/.")
 @options.moved_data
 @options.device
+@options.executor
 @options.jobs
 @options.as_json
 def command(run: Path, out: Path | None, as_json: bool, **given: Any) -> None:

@@ -11,6 +11,7 @@ from yoto_cli import launching, options
 @click.argument("folder", type=options.PATH)
 @options.moved_data
 @options.device
+@options.executor
 @options.jobs
 @click.option("--micro-batch", type=click.IntRange(1), help="Rows to train at once, after running out of memory.")
 @options.as_json

@@ -9,7 +9,6 @@ from yoto_cli import launching, options
 @click.option("--selector", help="uniform (the default), progress, gumbel, bo, or a plugin's.")
 @click.option("--scheduler", help="none (the default), sha, or a plugin's.")
 @click.option("--searcher", help="racing (the default), or a plugin's.")
-@click.option("--executor", help="Where trials run: local (the default), or a plugin's.")
 @options.budget
 @click.option(
     "--finals", type=click.IntRange(0), help="Most models to train alone after the screen. 0 is the paper's single run."
