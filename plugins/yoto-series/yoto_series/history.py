@@ -6,8 +6,8 @@ from yoto_series.grid import Floats
 
 _LONGEST_SEASON = 400
 _SEARCHED_SERIES, _SEARCHED_STEPS = 20, 5_000
-# A season's multiples do about as well as it does.
-_NEARLY_AS_GOOD = 1.05
+# A season's multiples do as well as it does, and the luckiest of them this much better.
+_LUCK = 1.3
 
 
 def changes(values: Floats, lag: int) -> Floats:
@@ -23,14 +23,16 @@ def mean_change(values: Floats, lag: int) -> float:
 
 
 def best_lag(trained: list[Floats]) -> int:
-    """The shortest at which the training values repeat about as well as at any."""
+    """The one at which the training values repeat best, or its least divisor that does about as well."""
     searched = [values[-_SEARCHED_STEPS:] for values in trained if mean_change(values[-_SEARCHED_STEPS:], 1)]
     searched = sorted(searched, key=len, reverse=True)[:_SEARCHED_SERIES]
     lags = range(1, min(_LONGEST_SEASON, min(map(len, searched), default=0) // 4) + 1)
     if not lags:
         return 1
     errors = sum(np.array([mean_change(values, lag) for lag in lags]) / mean_change(values, 1) for values in searched)
-    return lags[int(np.argmax(errors <= _NEARLY_AS_GOOD * np.min(errors)))]
+    error_at = dict(zip(lags, np.asarray(errors)))
+    best = min(lags, key=error_at.__getitem__)
+    return next(lag for lag in lags if best % lag == 0 and error_at[lag] <= _LUCK * error_at[best])
 
 
 def lags_to(season: int, horizon: int) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve
 
-from yoto_core import Chart, Dataset, Example, InputError, Metric, Objective, Profile, Recoded, Responses, State
+from yoto_core import Chart, Dataset, Example, InputError, Metric, Objective, Profile, Recoded, Responses, State, Study
 from yoto_series import scaling as scaling_module
 from yoto_series.cells import as_text, typed_values
 from yoto_series.grid import Floats
@@ -18,6 +18,7 @@ from yoto_series.reading import Reader
 from yoto_series.scaling import Frame, Scaling
 
 _MOST_TYPED = 1_000_000
+_MOST_EPOCHS = 2
 
 
 def _scaling(state: State | None) -> Scaling:
@@ -82,6 +83,14 @@ class Forecasting(Objective):
         return evolve(
             Profile.of(extremes), prompt_characters=" 0123456789=", objective_state=dict(dataset.scoring or {})
         )
+
+    def warnings(self, study: Study, rows: Mapping[str, int]) -> list[str]:
+        if (epochs := max(rows.values()) / len(study.dataset.train)) <= _MOST_EPOCHS:
+            return []
+        return [
+            f"A model reads each training window about {epochs:.0f} times in the same tokens, so it may learn them by "
+            "heart. That favours the candidates that learn slowly. Give more data, or fewer steps."
+        ]
 
     def read_prompt(self, profile: Profile, typed: str) -> str:
         try:
