@@ -38,7 +38,6 @@ def load_dataset(config: Config) -> Dataset:
         for name in ("train", "validation", "test"):
             if not len(getattr(dataset, name)):
                 raise InputError(f"task {config.task!r} gave an empty {name} set")
-    ranking_metric(config, dataset)
     return dataset
 
 

@@ -9,6 +9,7 @@ from attrs import Factory, field, frozen
 
 from yoto_core.interfaces.metric import ANSWER_METRICS, BITS_PER_BYTE, Metric
 from yoto_core.interfaces.notation import Notation
+from yoto_core.interfaces.prober import Probe
 from yoto_core.interfaces.state import State
 
 # The built-in objectives.
@@ -99,6 +100,7 @@ class Dataset:
             keeps the problems, and never asks the task for them again.
         keep: for a corpus, spans of the text that a pretrained model must stay good at. The core keeps them out of
             `train`. `--keep` sets the task's setting of that name.
+        probes: the core fills this from `--probe`.
 
     >>> sums = [Example(f"{n}+1=", str(n + 1)) for n in range(1000)]
     >>> Dataset(sums[200:], sums[:100], sums[100:200]).rank_by
@@ -120,6 +122,7 @@ class Dataset:
     objective: str = field()
     scoring: State | None = None
     keep: Sequence[Example] = ()
+    probes: Sequence[Probe] = ()
 
     @objective.default
     def _objective_of_the_metrics(self) -> str:

@@ -12,8 +12,9 @@ from attrs import asdict
 from yoto_core.config.retired import retired_settings
 from yoto_core.config.schema import Config
 from yoto_core.data.dataset import fingerprint
-from yoto_core.data.study import as_fitted
+from yoto_core.data.study import as_fitted, with_scored_text_apart
 from yoto_core.errors import Damaged, InputError, explaining
+from yoto_core.interfaces.prober import Probe
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.task import Dataset, Groups, Task, as_stored, from_stored
 from yoto_core.plugins.factory import create
@@ -35,6 +36,7 @@ def keep_problems(folder: Path, dataset: Dataset) -> dict[str, str]:
     rest = {name: getattr(dataset, name) for name in _PLAIN_FIELDS}
     rest["validation"], rest["test"] = list(map(as_stored, dataset.validation)), list(map(as_stored, dataset.test))
     rest["keep"] = list(map(as_stored, dataset.keep))
+    rest["probes"] = list(map(asdict, dataset.probes))
     rest["groups"] = asdict(dataset.groups, recurse=False) if dataset.groups else None
     write_whole(folder / _REST_NAME, gzip.compress(json.dumps(rest).encode(), compresslevel=1, mtime=0))
     write_examples(folder / _TRAIN_NAME, dataset.train)
@@ -62,6 +64,7 @@ def _kept(folder: Folder) -> Dataset:
         validation=list(map(from_stored, rest["validation"])),
         test=list(map(from_stored, rest["test"])),
         keep=list(map(from_stored, rest.get("keep", []))),
+        probes=[Probe(**each) for each in rest.get("probes", [])],
         groups=Groups(**rest["groups"]) if rest["groups"] else None,
         metrics=metrics,
         final_answer=final_answer,
@@ -76,7 +79,7 @@ def _loaded_again(folder: Folder, profile: Profile, config: Config) -> Dataset:
     with explaining(InputError, f"task {config.task!r}"):
         task: Task = create("task", config.task, config.plugins)
         task = task.migrated(manifest.format, retired_settings(config.task, folder.config.plugins))
-        dataset = as_fitted(task.load(config.data_seed), profile)
+        dataset = as_fitted(with_scored_text_apart(config, task.load(config.data_seed)), profile)
     if fingerprint(dataset) != manifest.problems:
         misread = manifest.format < 3 and manifest.files
         why = ": an earlier yoto read the data otherwise (see yoto inspect). Start a new run" if misread else ""
