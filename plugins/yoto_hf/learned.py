@@ -1,19 +1,29 @@
 """Byte-level tokenizers that are trained on the task's own training text."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from attrs import define
 
 from yoto_core import InputError, State, Traits, setting
 from yoto_hf.formatted import Formatted, split_rule
-from yoto_hf.rare_tokens import FEWEST_TEXTS, without_rare_tokens
+from yoto_hf.merges import Merges
+from yoto_hf.rare_tokens import (
+    FEWEST_TEXTS,
+    rare_among,
+    token_sets,
+    without_common_words,
+    without_rare_tokens,
+    without_tokens,
+)
 from yoto_hf.splitting import PATTERNS, by_name, by_pattern, byte_level
 from yoto_hf.superwords import with_superwords
-from yoto_hf.wrapped import BYTE_OF, Wrapped, library
+from yoto_hf.wrapped import BYTE_OF, Wrapped, library, loaded
 
 _SPLITTINGS = ("words", "digits", "none", *PATTERNS, "super", "custom")
 _LARGEST = 1_000_000
@@ -26,6 +36,9 @@ _SUBWORD_SHARE = 0.8
 _SPARE_TOKENS = 1.25
 # The trainer streams its sample. This much of it is held, to count the texts that each token is in.
 _COUNTED_BYTES = 250_000_000
+
+# For each fitted BPE tokenizer that is alive: what it was trained on, and its merges.
+_trainings: WeakKeyDictionary["Learned", tuple[object, Merges]] = WeakKeyDictionary()
 
 
 class Bytes(Wrapped):
@@ -98,24 +111,36 @@ class Learned(Formatted):
         self._check_pattern()
         sample = up_to(texts, self.sample_bytes)
         counted = list(up_to(sample, _COUNTED_BYTES))
-        whole_sample = chain(counted, sample)
         if self._splitting == "super":
             first_size = max(len(BYTE_OF), int(_SUBWORD_SHARE * self._size))
-            subwords = self._trained(whole_sample, by_name("indic"), self._with_spare(first_size))
-            subwords = without_rare_tokens(subwords, counted, first_size)
-            definition = with_superwords(subwords, counted, self._with_spare(self._size))
-        else:
-            splitter = by_pattern(self.pattern) if self._splitting == "custom" else by_name(self._splitting)
-            definition = self._trained(whole_sample, splitter, self._with_spare(self._size))
-        return without_rare_tokens(definition, counted, self._size)
+            subwords = self._bpe(counted, sample, "indic", first_size)
+            definition = with_superwords(subwords, counted, int(_SPARE_TOKENS * self._size))
+            return without_rare_tokens(definition, counted, self._size)
+        if self.algorithm == "bpe":
+            return self._bpe(counted, sample, self._splitting, self._size)
+        definition = self._trained(chain(counted, sample), self._splitting, self._size)
+        tokenizer = loaded(definition)
+        rare = rare_among(tokenizer.get_vocab(), token_sets(tokenizer, _to_count(counted, self._splitting)))
+        return without_tokens(definition, rare, self._size)
 
-    def _with_spare(self, size: int) -> int:
-        return int(_SPARE_TOKENS * size) if self.algorithm == "bpe" else size
+    def _bpe(self, counted: list[str], rest: Iterable[str], splitting: str, size: int) -> dict[str, Any]:
+        """From the merges of a tokenizer that is at least as large and had the same sample, if one is still alive."""
+        learned, digest = int(_SPARE_TOKENS * size), hashlib.sha256()
+        for text in counted:
+            digest.update(f"{len(text)} {text}".encode())
+        # Past the part that is held, a sample is known by its limit and by the job whose profile it comes with.
+        key = digest.digest(), self.sample_bytes, id(self.profile), splitting, self.pattern
+        merges = next((own for source, own in _trainings.values() if source == key and own.size >= learned), None)
+        if merges is None:
+            definition = self._trained(chain(counted, rest), splitting, learned)
+            merges = Merges(definition, learned, _to_count(counted, splitting))
+        _trainings[self] = key, merges
+        return merges.first(learned, size)
 
-    def _trained(self, texts: Iterable[str], splitter: Any, size: int) -> dict[str, Any]:
+    def _trained(self, texts: Iterable[str], splitting: str, size: int) -> dict[str, Any]:
         models, trainers = library().models, library().trainers
         options = {"vocab_size": size, "initial_alphabet": list(BYTE_OF), "show_progress": False}
-        whole_words = self._splitting not in ("words", "digits", "none")
+        whole_words = splitting not in ("words", "digits", "none")
         if self.algorithm == "bpe":
             longest = _LONGEST_WORD if whole_words else _LONGEST_TOKEN
             model, trainer = models.BPE(), trainers.BpeTrainer(max_token_length=longest, **options)
@@ -123,12 +148,16 @@ class Learned(Formatted):
             if whole_words:
                 options["max_piece_length"] = _LONGEST_WORD
             model, trainer = models.Unigram(), trainers.UnigramTrainer(**options)
-        tokenizer = byte_level(model, splitter)
+        tokenizer = byte_level(model, by_pattern(self.pattern) if splitting == "custom" else by_name(splitting))
         tokenizer.train_from_iterator(texts, trainer)
         definition = json.loads(tokenizer.to_str())
         if self.algorithm == "unigram":
             definition["model"]["vocab"] = _repeatable(definition["model"]["vocab"])
         return definition
+
+
+def _to_count(texts: list[str], splitting: str) -> Iterable[str]:
+    return without_common_words(texts) if splitting in ("words", *PATTERNS) else dict.fromkeys(texts)
 
 
 def up_to(texts: Iterable[str], size: int) -> Iterator[str]:
