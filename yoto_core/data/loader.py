@@ -1,12 +1,16 @@
 """Training rows: which example each candidate gets next, and its tokens."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
 from yoto_core.data.rows import Ints, Rows, encode, spans
+from yoto_core.data.tokenizing_processes import TokenizingProcesses
 from yoto_core.data.vocabulary import Vocabulary
 from yoto_core.interfaces.task import Example, Groups
 
@@ -80,6 +84,21 @@ class _RowRandom(Random):
         return self.getrandbits(53) / 2**53
 
 
+class _Request(NamedTuple):
+    """Rows to tokenize, sorted by candidate."""
+
+    candidates: Ints
+    examples: list[Example]
+    positions: Ints
+    seed: int
+
+
+class _Encoded(NamedTuple):
+    rows: Rows
+    # For each row, whether it is the same in every epoch.
+    fixed: list[bool]
+
+
 class Loader:
     """Tokenizes only the rows that are asked for, and keeps those that do not vary at random."""
 
@@ -92,22 +111,75 @@ class Loader:
         self._used = 0
         self._tokens: list[np.ndarray | None] = [None] * 4
         self._value_size = max(each.tokenizer.value_size for each in self._candidates)
+        self._processes: TokenizingProcesses[_Request, _Encoded] | None = None
+        self._shares = 1
 
     def rows(self, candidates: Ints, examples: Ints, positions: Ints, seed: int) -> Rows:
         """One row for each entry. `positions` and `seed` decide the rows that vary, which differ in each epoch."""
+        return self._start(candidates, examples, positions, seed)()
+
+    def steps(self, candidates: Ints, examples: Ints, positions: Ints, seed: int) -> Callable[[], Rows]:
+        """For [steps, rows] of each: a function that gives the next step's rows. Call it once for every step.
+
+        With processes, the next step's rows are tokenized while this step is launched.
+        """
+        started = (self._start(*step, seed) for step in zip(candidates, examples, positions))
+        upcoming = next(started, None)
+
+        def fetch() -> Rows:
+            nonlocal upcoming
+            assert upcoming is not None
+            try:
+                return upcoming()
+            finally:
+                upcoming = next(started, None)
+
+        return fetch
+
+    @contextmanager
+    def with_processes(self, count: int) -> Iterator[None]:
+        """Inside, `count` other processes do the tokenizing. The rows are the same."""
+        if count:
+            self._processes, self._shares = TokenizingProcesses(self._encode, count), count
+        try:
+            yield
+        finally:
+            if self._processes:
+                self._processes.close()
+            self._processes, self._shares = None, 1
+
+    def _start(self, candidates: Ints, examples: Ints, positions: Ints, seed: int) -> Callable[[], Rows]:
+        """Hand out the rows that are not kept. Gives the function that finishes the work."""
         known = np.zeros(len(candidates), bool) if self._index is None else self._index[1, candidates, examples] > 0
-        parts = [self._cached(candidates[known], examples[known])] if known.any() else []
         if known.all():
-            return parts[0]
-        order = [np.flatnonzero(known)]
-        for index in np.unique(candidates[~known]).tolist():
-            order.append(np.flatnonzero(~known & (candidates == index)))
-            numbers = examples[order[-1]]
-            randoms = [_RowRandom(seed, position) for position in positions[order[-1]].tolist()]
-            parts.append(encode(self._candidates[index], map(self._examples.__getitem__, numbers.tolist()), randoms))
-            if not any(random.draws for random in randoms):
-                self._keep(parts[-1], numbers)
-        return Rows.join(parts).take(np.argsort(np.concatenate(order)))
+            return partial(self._cached, candidates, examples)
+        new = np.flatnonzero(~known)
+        new = new[np.argsort(candidates[new], kind="stable")]
+        requests = [
+            _Request(candidates[own], [self._examples[each] for each in examples[own].tolist()], positions[own], seed)
+            for own in np.array_split(new, min(self._shares, len(new)))
+        ]
+        if self._processes:
+            self._processes.ask(requests)
+
+        def finish() -> Rows:
+            answers = self._processes.answers() if self._processes else list(map(self._encode, requests))
+            rows = Rows.join([each.rows for each in answers])
+            if len(fixed := np.flatnonzero(np.concatenate([each.fixed for each in answers]))):
+                self._keep(rows.take(fixed), examples[new[fixed]])
+            if known.any():
+                rows = Rows.join([rows, self._cached(candidates[known], examples[known])])
+            return rows.take(np.argsort(np.concatenate([new, np.flatnonzero(known)])))
+
+        return finish
+
+    def _encode(self, request: _Request) -> _Encoded:
+        randoms = [_RowRandom(request.seed, position) for position in request.positions.tolist()]
+        parts = []
+        for index in np.unique(request.candidates).tolist():
+            own = slice(*np.searchsorted(request.candidates, [index, index + 1]))
+            parts.append(encode(self._candidates[index], request.examples[own], randoms[own]))
+        return _Encoded(Rows.join(parts), [random.draws == 0 for random in randoms])
 
     def _cached(self, candidates: Ints, examples: Ints) -> Rows:
         assert self._index is not None

@@ -15,6 +15,7 @@ from yoto_core.data.learning import has_learned
 from yoto_core.data.loader import Loader, Sampler
 from yoto_core.data.rows import Ints
 from yoto_core.data.study import Study
+from yoto_core.data.tokenizing_processes import spare_cores
 from yoto_core.data.vocabulary import Candidate, has_likelihood
 from yoto_core.errors import CandidateFailed
 from yoto_core.events import Evaluated, Event, Pruned, Trained
@@ -77,13 +78,14 @@ class Trainer:
         checkpointer.restore(self)
         if state.step == 0 and self.model.backbone.pretrained and not trial.quick_problems:
             self._evaluate(Split.VALIDATION)
-        for step in self.timetable.pauses(state.step, trial.last_step):  # Line 4.
-            if step > state.step:
-                self.train_until(step)  # Lines 5 to 11.
-                if step != trial.stop_at:
-                    checkpointer.save_if_due(self)
-            if step in self.timetable.evaluations and step < trial.steps and step != state.evaluated_at:
-                self.evaluate_and_prune()  # Lines 12 to 19.
+        with self._loader.with_processes(spare_cores(self.model.device)):
+            for step in self.timetable.pauses(state.step, trial.last_step):  # Line 4.
+                if step > state.step:
+                    self.train_until(step)  # Lines 5 to 11.
+                    if step != trial.stop_at:
+                        checkpointer.save_if_due(self)
+                if step in self.timetable.evaluations and step < trial.steps and step != state.evaluated_at:
+                    self.evaluate_and_prune()  # Lines 12 to 19.
         if trial.stop_at:
             checkpointer.save(self)
         else:
@@ -96,8 +98,9 @@ class Trainer:
         examples, positions = self._sampler.examples(drawn, state.rows)  # Line 5.
         batches = np.arange(len(drawn)).reshape(-1, size)
         results = []
-        for step, own in enumerate(batches[:, self._context.shard(size)], first_step):
-            tokenize = partial(self._loader.rows, drawn[own], examples[own], positions[own], self.trial.seed)  # Line 8.
+        own = batches[:, self._context.shard(size)]
+        tokenize = self._loader.steps(drawn[own], examples[own], positions[own], self.trial.seed)  # Line 8.
+        for step in range(first_step, last_step + 1):
             lr_factor = warmup_cosine(step, self.trial.steps, self._config.train.warmup)
             results.append(self.step(tokenize, lr_factor, self._body_factor(step)))  # Lines 9 to 11, for the model.
             if self.average:
