@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaTokenizer
 import yoto_core
 from helpers import TINY, at_step, cli, contents
 from tiny_models import END, TURN, save_model
-from yoto_core import InputError, Profile, TrainedModel, create, load_config, prepare
+from yoto_core import Example, InputError, Profile, TrainedModel, create, load_config, prepare
 from yoto_core.data.packing import pack
 from yoto_core.data.rows import encode
 from yoto_core.data.study import new_study
@@ -181,7 +181,7 @@ def assert_scores_alike(run, name, export):
     assert ids == [trained.tokenizer.id_of[token] for token in trained.tokenizer.encode(text)]
     assert tokenizer.decode(ids) == text
     assert theirs.config.eos_token_id == tokenizer.eos_token_id
-    rows = encode(trained.candidate, [yoto_core.Example("", text)])
+    rows = encode(trained.candidate, [Example("", text)])
     batch = pack(trained.vocabulary, rows, trained.model.backbone.packs_rows)
     row = torch.tensor([[tokenizer.bos_token_id, *ids]])
     with torch.no_grad():
@@ -255,3 +255,12 @@ def test_wordpiece_is_refused():
     Path("tokenizer.json").write_text(json.dumps({"model": model | {"continuing_subword_prefix": "##"}}))
     with pytest.raises(InputError, match="only a BPE or Unigram"):
         fitted("hf:tokenizer.json+extend:5", RUSSIAN)
+
+
+@pytest.mark.parametrize("rule", ["", "+2digit", "+1digit-reverse"])
+def test_the_tokens_kept_for_a_task_are_all_that_its_texts_need(model, rule):
+    texts = ["a 12  1\n 199, -3 and  ", " 100 1.50e3 version 1.2.3 007", "x\t 1 ü"]
+    tokenizer = prepare(create("tokenizer", f"hf:{model}{rule}"), Profile.of([Example("", text) for text in texts]))
+    tokenizer.restrict(texts)
+    assert {token for text in texts for token in tokenizer.encode(text)} <= set(tokenizer.tokens())
+    assert len(tokenizer.tokens()) < len(tokenizer.id_of)

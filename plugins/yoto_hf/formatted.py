@@ -5,11 +5,24 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby, tee
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from yoto_core import TEXT_MARK, InputError, Number, Portable, State, Tokenizer, Traits, Writable, create, prepare
+from yoto_core import (
+    TEXT_MARK,
+    InputError,
+    Number,
+    Portable,
+    State,
+    Tokenizer,
+    Traits,
+    Writable,
+    create,
+    prepare,
+    split_numbers,
+)
 from yoto_hf.first_space import for_the_middle
 from yoto_hf.mixing import Mixer, Piece, as_written, marked, read_number, write_number
 from yoto_hf.number_rule import first_free_id, with_number_rule
@@ -21,12 +34,19 @@ if TYPE_CHECKING:
     from yoto_core import ValueHead
 
 _DECLARATIONS = ("lossy", "value_token", "value_size", "place_count", "own_positions", "own_loss")
+_AFTER_A_WORD = re.compile(r"(?<=\S)(?= )")
 
 
 def split_rule(spec: str) -> tuple[str, str]:
     """`gpt2+3digit` as `gpt2` and `3digit`. The second is empty if there is no number format."""
     match = re.fullmatch(r"(.*)\+([\w-]+(?::[^/+]*)?)", spec)
     return (match[1], match[2]) if match else (spec, "")
+
+
+@lru_cache(maxsize=4)
+def _between_numbers(texts: frozenset[str]) -> set[str]:
+    """It is the same for each format of a job."""
+    return {piece for text in texts for piece in split_numbers(text) if isinstance(piece, str)}
 
 
 class Formatted(Wrapped):
@@ -143,10 +163,14 @@ class Formatted(Wrapped):
 
     def text_ids(self, texts: Iterable[str]) -> set[int]:
         """The ids in the tokenizer.json that these texts need."""
-        inner = self.inner
-        if self.numbers is not None:
-            inner = self._middle
+        inner = self.inner if self.numbers is None else self._middle
+        if self.numbers is not None and (self.profile.any_text or self.adds_space):
             texts = {written for text in texts for written, tokens, _ in self._split(text) if not tokens}
+        elif self.numbers is not None:
+            texts = _between_numbers(frozenset(texts))
+        if self._parsed.keeps_words_apart and not self.adds_space:
+            # There are far fewer different words than words.
+            texts = {word for text in texts for word in _AFTER_A_WORD.split(text)}
         return {
             number for each in inner.encode_batch_fast(list(texts), add_special_tokens=False) for number in each.ids
         }

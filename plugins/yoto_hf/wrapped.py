@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -73,6 +74,17 @@ class _Parsed:
             # A fallback byte and the same character as a token must stay two tokens.
             self.id_of[f"<id {number}>" if spelling in self.id_of else spelling] = number
         self.spelling_of = {number: spelling for spelling, number in self.id_of.items()}
+
+    @cached_property
+    def keeps_words_apart(self) -> bool:
+        """Whether a text can be cut before any space that follows a word, and gives the same tokens."""
+        if not self.byte_level or self.definition["normalizer"] not in (None, {"type": "NFC"}):
+            return False
+        steps = json.dumps(self.definition["pre_tokenizer"])
+        # Only ByteLevel's own pattern is known to end each piece there.
+        if '"use_regex": true' not in steps:
+            return False
+        return not any(" " in each["content"] for each in self.definition["added_tokens"])
 
 
 _in_use: WeakValueDictionary[str, _Parsed] = WeakValueDictionary()
