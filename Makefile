@@ -21,5 +21,5 @@ pytest: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[hf,bo,tensorboard,wandb,mlflow,ray,slurm,bench,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[hf,probes,bo,tensorboard,wandb,mlflow,ray,slurm,bench,dev]'
 	touch $@

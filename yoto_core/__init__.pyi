@@ -55,6 +55,9 @@ from .interfaces.numerals import as_number as as_number
 from .interfaces.numerals import split_numbers as split_numbers
 from .interfaces.portable import Chunks as Chunks
 from .interfaces.portable import Portable as Portable
+from .interfaces.prober import Probe as Probe
+from .interfaces.prober import Prober as Prober
+from .interfaces.prober import Readings as Readings
 from .interfaces.profile import Profile as Profile
 from .interfaces.scheduler import Scheduler as Scheduler
 from .interfaces.scheduler import Standings as Standings

@@ -154,7 +154,7 @@ class Adaptation:
     """What the candidates on a pretrained model and a corpus are held against."""
 
     own_tokenizer: str
-    # Bits per byte before any training: on the validation text, and on the keep text if there is one.
+    # Before any training: its score, and its bits per byte on the keep text if there is one.
     untouched_score: float | None
     untouched_kept: float | None
     keep_weight: float
@@ -220,6 +220,8 @@ class Entry(Measured):
     model_folder: str | None = None
     deployment: Deployment | None = None
     trade_off: TradeOff | None = None
+    # Its score on each probe, if it was trained to the end.
+    probes: dict[str, float] = Factory(dict)
     # The result's `sample`, in its tokens.
     sample: list[str] = Factory(list)
 
@@ -258,6 +260,25 @@ class Lead:
     lead: float
     low: float
     high: float
+
+
+@frozen
+class SideScores:
+    """The finalists by a metric that does not rank them: a probe's, or the task's own where a probe ranks."""
+
+    metric: str
+    label: str
+    higher_is_better: bool
+    trivial_score: float
+    # Empty for the task's.
+    probe: str = ""
+    # False for a probe's further metrics.
+    is_main: bool = True
+    # Best first.
+    scores: dict[str, Estimate] = Factory(dict)
+    # That of the first over the job's winner, if they differ; and whether it is more than luck.
+    lead: Lead | None = None
+    disagrees: bool = False
 
 
 @frozen
@@ -343,6 +364,7 @@ class Result:
     # The groups in which another candidate is measurably ahead of the winner.
     group_winners: dict[str, str] = Factory(dict)
     ranking: list[Entry]
+    side_scores: list[SideScores] = Factory(list)
     # A run's candidates as its screen ordered them.
     screen_order: list[str] = Factory(list)
     # Of a whole run; of one seed of a sweep or a verification.
@@ -416,7 +438,7 @@ class Result:
         return entry.alone or (None if self.has_quick_screen else entry)
 
     def weighed(self, entry: Entry) -> float | None:
-        """Its score, raised by what it loses on the keep text. None for one that may not be recommended."""
+        """Its score, made worse by what it loses on the keep text. None for one that may not be recommended."""
         estimate, adaptation = self.estimate(entry), self.adaptation
         deciding = "alone" if any(each.alone for each in self.ranking) else "screen"
         if adaptation is None or estimate.score is None or estimate.evidence != deciding:
@@ -425,7 +447,8 @@ class Result:
             return None if entry.name in adaptation.swaps else estimate.score
         if entry.trade_off is None or entry.trade_off.lost is None:
             return None
-        return estimate.score * (1 + adaptation.keep_weight * max(0.0, entry.trade_off.lost))
+        penalty = adaptation.keep_weight * max(0.0, entry.trade_off.lost)
+        return estimate.score * (1 - penalty if self.higher_is_better else 1 + penalty)
 
     def to_records(self, by: Literal["metric", "group"] = "metric") -> list[dict[str, Any]]:
         """The rows of `to_frame`, as dicts."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from yoto_core.edges import beyond_the_edge
+from yoto_core.probe_wording import probe_lines
 from yoto_core.trade_off_wording import trade_off_lines, why_not_the_winner
 
 if TYPE_CHECKING:
@@ -276,7 +277,7 @@ def explanations(result: Result) -> list[str]:
     if result.adaptation:
         lines += trade_off_lines(result, result.adaptation)
     lines.append(_at_the_edge(result))
-    lines += [_against_the_baseline(result), _needs_yoto(result)]
+    lines += [*probe_lines(result, number), _against_the_baseline(result), _needs_yoto(result)]
     if cause := why_wide(result[result.winner], result):
         lines.append(f"The winner's interval is wide because {cause}.")
     ahead: dict[str, list[str]] = {}

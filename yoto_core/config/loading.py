@@ -20,7 +20,7 @@ from yoto_core.config.tables import Tables, dotted, merged, nested, table_of, wi
 from yoto_core.config.target import is_shape, size_settings
 from yoto_core.config.task_defaults import defaults_for_data, with_rows_in_files
 from yoto_core.errors import InputError, explaining, unknown
-from yoto_core.plugins.factory import table_name
+from yoto_core.plugins.factory import PROBES_TABLE, table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
 from yoto_core.plugins.settings import build, fields_of
@@ -188,7 +188,9 @@ def _task_defaults(task: str, preset: str) -> Tables:
 
 
 def _with_data_in_table(tables: Tables, task: str) -> Tables:
-    """`data` is short for the setting of that name in the task's table."""
+    """`data` is short for the setting of that name in the task's table, and `probe` for that in the prober's."""
+    if "probe" in tables:
+        tables = merged(without(tables, "probe"), {PROBES_TABLE: {"probe": tables["probe"]}})
     files = {key: tables[key] for key in (*_DATA_FILES, "group") if key in tables}
     for key in files.keys() - fields_of(registry().find("task", task).factory()).keys():
         raise InputError(f"task {task!r} reads no {key} {'file' if key in _DATA_FILES else 'field'}")
@@ -280,7 +282,7 @@ def _with_proportional_alone_steps(config: Config, defaults: Tables, inherited: 
 
 
 def _check_plugin_tables(inherited: Tables, given: Tables, used: set[str]) -> None:
-    known = {table_name(each.name) for each in registry().installed} | {*SECTIONS, "backbone"}
+    known = {table_name(each.name) for each in registry().installed} | {*SECTIONS, "backbone", PROBES_TABLE}
     for name, table in merged(inherited, given).items():
         if not isinstance(table, dict) or name in SECTIONS or name in used:
             continue

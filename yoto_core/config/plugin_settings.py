@@ -8,11 +8,17 @@ from attrs import evolve
 
 from yoto_core.config.in_memory import as_files
 from yoto_core.config.schema import Config
-from yoto_core.plugins.factory import create, table_name
+from yoto_core.plugins.factory import PROBES_TABLE, create, table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.names import plugin_name
 from yoto_core.plugins.registry import registry
 from yoto_core.plugins.settings import fields_of
+
+
+def has_probes(config: Config) -> bool:
+    """Rows in memory, such as a frame, have no truth value."""
+    files = config.plugins.get(PROBES_TABLE, {}).get("probe", "")
+    return bool(files) if isinstance(files, str | list) else True
 
 
 def used_plugins(config: Config) -> list[tuple[Kind, str]]:
@@ -25,6 +31,7 @@ def used_plugins(config: Config) -> list[tuple[Kind, str]]:
         ("searcher", config.searcher),
         ("executor", config.executor),
         ("backbone", config.model.backbone),
+        ("prober", config.prober if has_probes(config) else ""),
     ]
     used += [(kind, name) for kind, name in optional if name]
     used += [("observer", name) for name in config.observers]
@@ -52,15 +59,21 @@ def as_paths(value: Any) -> list[Path]:
     return [Path(each) for each in (value if isinstance(value, list | tuple) else [value]) if each]
 
 
-def _path_keys(config: Config) -> list[str]:
-    return [key for key, field in _setting_fields("task", config.task).items() if field.metadata.get("path")]
+def _path_keys(config: Config) -> list[tuple[str, str]]:
+    """The table and the name of each path setting."""
+    readers = [(kind, name) for kind, name in used_plugins(config) if kind in ("task", "prober")]
+    return [
+        (table_name(name, kind), key)
+        for kind, name in readers
+        for key, field in _setting_fields(kind, name).items()
+        if field.metadata.get("path")
+    ]
 
 
 def file_settings(config: Config) -> dict[tuple[str, str], list[Path]]:
-    """The files, folders and globs that the task reads, by table and setting."""
-    table = table_name(config.task)
-    values = config.plugins.get(table, {})
-    return {(table, key): paths for key in _path_keys(config) if (paths := as_paths(values.get(key)))}
+    """The files, folders and globs that the task and the prober read, by table and setting."""
+    found = {(table, key): as_paths(config.plugins.get(table, {}).get(key)) for table, key in _path_keys(config)}
+    return {setting: paths for setting, paths in found.items() if paths}
 
 
 def with_files(config: Config, paths: Mapping[tuple[str, str], Sequence[Path | str]]) -> Config:
@@ -73,13 +86,16 @@ def with_files(config: Config, paths: Mapping[tuple[str, str], Sequence[Path | s
 def _with_task_inputs(config: Config) -> Config:
     """Data held in memory gets a file, and a task that samples its data keeps no fewer rows than a model trains on."""
     table, fields = table_name(config.task), _setting_fields("task", config.task)
-    values = dict(config.plugins.get(table, {}))
-    values |= {key: as_files(values[key], key) for key in _path_keys(config) if key in values}
+    tables = {name: dict(own) for name, own in config.plugins.items()}
+    for name, key in _path_keys(config):
+        if key in tables.get(name, {}):
+            tables[name][key] = as_files(tables[name][key], key)
+    values = tables.setdefault(table, {})
     trained = config.train.batch_size * max(config.train.steps, config.train.alone_steps)
     for key, field in fields.items():
         if field.metadata.get("covers_training"):
             values.setdefault(key, max(field.default, trained))
-    return evolve(config, plugins={**config.plugins, table: values})
+    return evolve(config, plugins=tables)
 
 
 def complete_settings(config: Config, file_folder: Path, overrides: Mapping[str, Any]) -> Config:

@@ -100,7 +100,7 @@ class VerdictSettings:
         0.0, "a gap too small to matter; 0 is 0.02 for a rate, else a hundredth of the winner's error", at_least=0
     )
     confidence: float = setting(0.975, "the chance of being best that makes a lead", at_least=0.5, at_most=0.999)
-    keep_weight: float = setting(1.0, "the percent that each 1% lost on the keep text adds to a score", at_least=0)
+    keep_weight: float = setting(1.0, "the percent by which each 1% lost on the keep text worsens a score", at_least=0)
 
 
 @frozen
@@ -118,6 +118,7 @@ class Config:
     scheduler: str = setting("", "the scheduler plugin")
     searcher: str = setting("", "the searcher plugin, which chooses the models that are trained alone")
     executor: str = setting("", "the executor plugin, which says where trials run")
+    prober: str = setting("", "the prober plugin, which reads and scores the files of --probe")
     observers: list[str] = setting(Factory(list), "observer plugins")
     metric: str = setting("", "the metric to rank on; empty takes the task's")
     baseline: str = setting("", "the tokenizer in use now: never pruned, always a finalist")

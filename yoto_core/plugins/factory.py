@@ -10,9 +10,13 @@ from yoto_core.plugins.names import own_settings, plugin_name
 from yoto_core.plugins.registry import pass_on_interrupt, registry
 from yoto_core.plugins.settings import build
 
+PROBES_TABLE = "probes"
+
 
 def table_name(name: str, kind: Kind | None = None) -> str:
-    """The table that holds a plugin's settings: `hf` for `hf:gpt2`. A job has one backbone, so that has `backbone`."""
+    """The table that holds a plugin's settings: `hf` for `hf:gpt2`. A job's one backbone or prober has a fixed one."""
+    if kind == "prober":
+        return PROBES_TABLE
     return kind if kind == "backbone" else name.partition(":")[0]
 
 

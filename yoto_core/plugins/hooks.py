@@ -15,6 +15,7 @@ Kind = Literal[
     "task",
     "reader",
     "objective",
+    "prober",
     "observer",
     "backbone",
     "exporter",

@@ -55,7 +55,7 @@ def unjudged(study: Study, outcomes: Sequence[TrialOutcome], ranking: list[Entry
         trials=trials,
         trivial_score=study.validation.mean(study.trivial_scores),
         baseline=study.config.baseline or None,
-        directions={each.name: each.higher_is_better for each in study.dataset.metrics},
+        directions={each.name: each.higher_is_better for each in [*study.dataset.metrics, metric]},
         notes=[*study.dataset.notes, *study.warnings(deciding)],
     )
 

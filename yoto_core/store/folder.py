@@ -14,7 +14,7 @@ from yoto_core.config.schema import Config
 from yoto_core.errors import Damaged, InputError
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.state import State
-from yoto_core.plugins.factory import table_name
+from yoto_core.plugins.factory import PROBES_TABLE, table_name
 from yoto_core.result import RESULT_NAME, Result
 from yoto_core.store import migrations
 from yoto_core.store.checksums import CHECKSUMS_NAME, check_all
@@ -62,7 +62,8 @@ class Folder:
         manifest = self.manifest
         before = {**now, **self._settings_in_trials(now)} if manifest.settings is None else _flat(manifest.settings)
         # Data files are known by their hashes, wherever they are.
-        files = {f"{table_name(str(before.get('task')))}.{key}" for key in manifest.files}
+        readers = table_name(str(before.get("task"))), PROBES_TABLE
+        files = {f"{table}.{key}" for table in readers for key in manifest.files}
         executors = tuple(f"{each['executor']}." for each in (before, now) if each.get("executor"))
         free = _FREE_SETTINGS | (files & now.keys()) | {key for key in {**before, **now} if key.startswith(executors)}
         kept = "" if manifest.settings is None else f" ({MANIFEST_NAME} has every setting as it was)"
