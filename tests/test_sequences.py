@@ -126,6 +126,8 @@ def test_a_molecule_is_a_document_however_it_is_saved(package, name, text, more)
         ("a.fa", FASTA + "61 ACGT\n", "line 5: '6' is no base"),
         ("a.fasta", FASTA.encode("utf-16"), "line 1: this is not UTF-8"),
         ("a.fq", FASTQ[:-20], "record 2: this is not FASTQ: Lengths of sequence and quality"),
+        ("a.csv", "id,smiles\n1,\n", "holds no text. Skipped 1 empty document"),
+        ("a.csv", "id,smiles\n1,CCO\n2,C\0\n", "line 3: this is not UTF-8"),
         ("a.smi", "aspirin CCO\n", r"holds no text. Skipped 1 record \(not SMILES\): a.smi, line 1"),
     ],
     ids=lambda value: value[:10],
@@ -166,6 +168,7 @@ def test_defaults_follow_the_data_and_give_way_to_the_user(package):
     genome = configured(written("data/a.fa", f">one\n{GENOME}"))
     assert "kmer:6" in genome.tokenizers
     assert genome.train.alone_steps * genome.train.batch_size * 128 < 4 * len(GENOME)
+    assert configured("data/a.fa", model="10M").train.alone_steps == genome.train.alone_steps
     assert not genome.is_set("tokenizers")
     assert "kmer:6" not in configured(written("b.fa", ">p\nMKVLAAGIVGLLLAQPSEW\n")).tokenizers
     assert configured("data/a.fa", tokenizers=["bytes"]).tokenizers == ["bytes"]

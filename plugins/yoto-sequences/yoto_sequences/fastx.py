@@ -40,7 +40,8 @@ class _Sequences(CorpusReader):
         lengths = [len(record.text) for file in files for record in self.records(file, "")]
         spans = sum(math.ceil(length / _SPAN) for length in lengths)
         steps = max(_FEWEST_STEPS, round(_PASSES * spans / _BATCH_SIZE))
-        return {"text": {"span": _SPAN}, "train": {"batch_size": _BATCH_SIZE, "steps": steps, "alone_steps": steps}}
+        train = {"batch_size": _BATCH_SIZE, "steps": steps, "alone_steps": steps, "length_follows_size": False}
+        return {"text": {"span": _SPAN}, "train": train}
 
     def _first_lines(self, file: DataFile) -> list[str]:
         """Those of sequence."""

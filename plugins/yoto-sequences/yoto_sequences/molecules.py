@@ -42,6 +42,8 @@ class Smiles(CorpusReader):
             return file.kind == "auto" and not field and _is_list(file)
         if not field and "text" in map(str.lower, table.fields):
             return False
+        if not field and _says_so_at_once(file):
+            return True
         filled = [record for record in islice(_of_table(file, table, field), _SEARCHED_ROWS) if record.text]
         return sum(not record.problem for record in filled) > len(filled) / 2
 
@@ -85,6 +87,11 @@ def _of_table(file: DataFile, table: Table, field: str) -> Iterator[Record]:
         # What follows a space is a name, or the extension of CXSMILES.
         words = [] if cell is None else str(cell).split()
         yield _record(number, words[0] if words else "", {name: row[name] for name in row if name and name != column})
+
+
+def _says_so_at_once(file: DataFile) -> bool:
+    """Further down, or in plain text, the word may be prose, and only the cells can tell."""
+    return file.suffix in (".csv", ".tsv") and "smiles" in file.top[0].text.lower()
 
 
 def _first_word(line: str) -> str:
