@@ -16,7 +16,7 @@ from yoto_core.plugins.factory import create, table_name
 from yoto_core.plugins.hooks import Kind
 from yoto_core.plugins.registry import registry
 from yoto_core.result import Entry, Flops, Result
-from yoto_core.testing import backbones, executors, readers, searching, steering, tokenizers
+from yoto_core.testing import backbones, executors, probers, readers, searching, steering, tokenizers
 from yoto_core.testing.tokenizers import Check
 
 
@@ -100,6 +100,7 @@ _CHECKS: dict[Kind, Callable[[Any], Iterator[Check]]] = {
     "task": _task_checks,
     "reader": readers.checks,
     "objective": _objective_checks,
+    "prober": probers.checks,
     "observer": _observer_checks,
     "backbone": backbones.checks,
     "exporter": _exporter_checks,
