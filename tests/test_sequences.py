@@ -84,7 +84,7 @@ def wrapped(text, width):
     ("name", "text"),
     [
         ("a.fa", FASTA),
-        ("a.txt", FASTA),
+        ("a.txt", FASTA.replace(">", "> ")),
         ("a.FNA.gz", FASTA),
         ("a.fa", "\ufeff" + wrapped(FASTA, 60).replace("\n", "\r\n").rstrip()),
         ("a", "\n; a comment\n" + wrapped(FASTA.lower(), 20).replace("\n", " \n\n")),
@@ -144,8 +144,8 @@ def test_without_the_package_a_header_is_never_sequence(name, text):
     with pytest.raises(InputError, match=r"pip install \./plugins/yoto-sequences"):
         documents(written(f"data/{name}", text))
     assert documents(f"data/{name}", **{"text.format": "text"}) == [text]
-    written("data/prose.md", "> Some\nwords.")
-    assert documents("data") == ["> Some\nwords."]
+    written("data/prose.md", "> Some\n----------")
+    assert documents("data") == ["> Some\n----------"]
     assert "need the yoto-sequences package" in inspected("data").dataset.notes[0]
 
 

@@ -12,7 +12,9 @@ from yoto_sequences.alphabets import nucleotides
 
 # Beside letters there are stops and gaps.
 _NO_RESIDUE = re.compile(r"[^A-Za-z*.\-]")
-_FASTA_START = re.compile(r"\s*(;.*\n\s*)*>\S.*\n\s*([A-Z*-]{10,}|[acgtunACGTUN]{4,})\s*$", re.M)
+_FASTA_START = re.compile(
+    r"\s*(;.*\n\s*)*>.*\n\s*(-*[A-Z][A-Z*-]{9,}|[ACGTUN]{4,}|[acgtunACGTUN]{10,}|[a-z]{30,})\s*$", re.M
+)
 _FASTQ_START = re.compile(r"\s*@\S.*\n\s*([A-Za-z.]+\s*\n\s*\+|[ACGTUNacgtun]{10,}\s*$)", re.M)
 _FOR_NUCLEOTIDES = ["chars", "kmer:2", "kmer:3", "kmer:4", "kmer:6"]
 _FOR_NUCLEOTIDES += ["chars+bpe:16", "chars+bpe:256", "chars+unigram:64"]

@@ -12,7 +12,9 @@ from yoto_core.reading import CorpusReader, DataFile
 
 # Read as text, these would have their headers and names taken for sequence.
 _SEQUENCE_SUFFIX = re.compile(r"\.(fasta|fna|faa|ffn|fastq|fq|smi|smiles)")
-_SEQUENCE_START = re.compile(r"\s*(;.*\n\s*)*[>@]\S.*\n\s*([A-Z*-]{10,}|[acgtunACGTUN]{4,})\s*$", re.M)
+_SEQUENCE_START = re.compile(
+    r"\s*(;.*\n\s*)*[>@].*\n\s*(-*[A-Z][A-Z*-]{9,}|[ACGTUN]{4,}|[acgtunACGTUN]{10,}|[a-z]{30,})\s*$", re.M
+)
 
 
 @frozen
