@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from helpers import ROOT
 from yoto_core import Profile, create, prepare
 from yoto_hf.learned import Learned
-from yoto_hf.rare_tokens import without_common_words, without_rare_tokens
+from yoto_hf.rare_tokens import uncommon_words, without_rare_tokens
 from yoto_hf.splitting import PATTERNS, by_name
 
 WORDS = (ROOT / "yoto_core" / "training" / "loop.py").read_text().split(" ")
@@ -44,9 +44,9 @@ def test_another_text_or_splitting_or_a_larger_size_is_trained_anew(trainings):
 SPLITTERS = [by_name(name) for name in ("words", *PATTERNS)]
 
 
-@given(st.lists(st.text("aB1's./ \n\r\t\xa0\x1c\x85\u093f", max_size=16), min_size=1, max_size=12))
+@given(st.lists(st.text("aB\xe91's./ \n\r\t\xa0\x1c\x85\u093f", max_size=16), min_size=1, max_size=12))
 def test_leaving_out_words_makes_no_new_piece_and_loses_none(texts):
-    shortened = list(without_common_words(texts))
+    shortened = [word for words in uncommon_words(texts) for word in words]
     for splitter in SPLITTERS:
         whole, left = (
             {piece for text in own for piece, _ in splitter.pre_tokenize_str(text)} for own in (texts, shortened)

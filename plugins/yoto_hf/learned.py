@@ -17,7 +17,8 @@ from yoto_hf.rare_tokens import (
     FEWEST_TEXTS,
     rare_among,
     token_sets,
-    without_common_words,
+    uncommon_words,
+    whole_texts,
     without_rare_tokens,
     without_tokens,
 )
@@ -156,8 +157,8 @@ class Learned(Formatted):
         return definition
 
 
-def _to_count(texts: list[str], splitting: str) -> Iterable[str]:
-    return without_common_words(texts) if splitting in ("words", *PATTERNS) else dict.fromkeys(texts)
+def _to_count(texts: list[str], splitting: str) -> Iterable[list[str]]:
+    return uncommon_words(texts) if splitting in ("words", *PATTERNS) else whole_texts(texts)
 
 
 def up_to(texts: Iterable[str], size: int) -> Iterator[str]:

@@ -11,10 +11,10 @@ from yoto_hf.wrapped import loaded
 class Merges:
     """Args:
     definition: a byte-level BPE tokenizer.json, as the trainer gave it when asked for `size` tokens.
-    texts: the different texts in which its tokens are counted. They are tokenized once, and only as far as needed.
+    texts: the words of the texts in which its tokens are counted. They are tokenized once, and only as far as needed.
     """
 
-    def __init__(self, definition: dict[str, Any], size: int, texts: Iterable[str]) -> None:
+    def __init__(self, definition: dict[str, Any], size: int, texts: Iterable[list[str]]) -> None:
         self._definition, self.size = definition, size
         self._token_sets = token_sets(loaded(definition), texts)
 

@@ -11,11 +11,22 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+from ahocorasick_rs import AhoCorasick, Implementation
+
 from yoto_hf.wrapped import loaded
 
 FEWEST_TEXTS = 5
 _TEXTS_AT_ONCE = 1_000
-_SPACE_BEFORE_WORD = re.compile(r" (?=\S)")
+# A word ends where each named pattern starts a new piece, whatever stands around: at a space that follows no white
+# space, or where a Latin letter meets another ASCII character than a letter or an apostrophe.
+_WORD = re.compile(
+    r"""
+    \s*+
+    (?: [^\sA-Za-z]++ | [A-Za-z]++ (?=['\x80-\U0010ffff]) | [^\S\ ] \s*+ )*+
+    [A-Za-z]*+
+    """,
+    re.VERBOSE,
+)
 
 
 class _Tally:
@@ -33,37 +44,41 @@ class _Tally:
         return found
 
 
-def without_common_words(texts: Iterable[str]) -> Iterator[str]:
-    """Each different text, less the words that enough earlier ones had: their tokens are common already.
+def uncommon_words(texts: Iterable[str]) -> Iterator[list[str]]:
+    """Each different text's words, less those that enough earlier ones had: their tokens are common already.
 
-    That leaves a small part of a large sample to tokenize. It holds only for a tokenizer that starts a piece at every
-    space before a word, whatever stands around it.
+    That leaves a small part of a large sample to tokenize. It holds for the named patterns only.
     """
     tally = _Tally()
-    for text in dict.fromkeys(texts):
-        first, *words = _SPACE_BEFORE_WORD.split(text)
-        yield " ".join([first, *tally.uncommon(words)])
+    return (list(tally.uncommon(_WORD.findall(text))) for text in dict.fromkeys(texts))
 
 
-def token_sets(tokenizer: Any, texts: Iterable[str]) -> Iterator[list[int]]:
-    """For each text, the ids of its tokens, less those that enough earlier texts had."""
+def whole_texts(texts: Iterable[str]) -> Iterator[list[str]]:
+    """Each different text as one word, for any tokenizer."""
+    return ([text] for text in dict.fromkeys(texts))
+
+
+def token_sets(tokenizer: Any, texts: Iterable[list[str]]) -> Iterator[list[int]]:
+    """For each text's words, the ids of their tokens, less those that enough earlier texts had."""
     tally, unread = _Tally(), iter(texts)
     while batch := list(islice(unread, _TEXTS_AT_ONCE)):
-        for encoding in tokenizer.encode_batch_fast(batch, add_special_tokens=False):
+        for encoding in tokenizer.encode_batch_fast(batch, is_pretokenized=True, add_special_tokens=False):
             yield list(tally.uncommon(encoding.ids))
 
 
 def rare_among(id_of: dict[str, int], texts: Iterable[Iterable[int]]) -> set[str]:
     """The tokens, but for single bytes, that are in too few of these tokenized texts, whole or inside a longer one."""
-    token_of = {number: token for token, number in id_of.items()}
+    token_of = {number: token for token, number in id_of.items() if len(token) > 1}
+    numbers, finder = (
+        list(token_of),
+        AhoCorasick(list(token_of.values()), implementation=Implementation.NoncontiguousNFA),
+    )
 
     @cache
     def ids_within(number: int) -> list[int]:
-        token = token_of[number]
-        parts = (token[start:end] for end in range(2, len(token) + 1) for start in range(end - 1))
-        return [id_of[part] for part in parts if part in id_of]
+        return [numbers[at] for at, _, _ in finder.find_matches_as_indexes(token_of[number], overlapping=True)]
 
-    rare = {number for number, token in token_of.items() if len(token) > 1}
+    rare = set(token_of)
     counts: Counter[int] = Counter()
     for ids in texts:
         # The parts of a token that is common already are common too.
@@ -78,7 +93,7 @@ def rare_among(id_of: dict[str, int], texts: Iterable[Iterable[int]]) -> set[str
 def rare_tokens(definition: dict[str, Any], texts: Iterable[str]) -> set[str]:
     """The tokens of a byte-level tokenizer.json, but for single bytes, that are seen in too few different texts."""
     tokenizer = loaded(definition)
-    return rare_among(tokenizer.get_vocab(), token_sets(tokenizer, dict.fromkeys(texts)))
+    return rare_among(tokenizer.get_vocab(), token_sets(tokenizer, whole_texts(texts)))
 
 
 def without_rare_tokens(definition: dict[str, Any], texts: Iterable[str], size: int) -> dict[str, Any]:
