@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from yoto_core.events import Evaluated
 from yoto_core.result import Flops, Measured, Trial
 from yoto_core.statistics import Scores
+
+
+def side_key(metric: str, candidate: str) -> str:
+    return f"{metric} of {candidate}"
 
 
 @frozen
@@ -19,6 +23,8 @@ class TrialOutcome:
     candidates: Mapping[str, Measured]
     # For each candidate, [1, problems].
     scores: Mapping[str, Scores]
+    # The same by every metric, under each `side_key`, where the job has probes.
+    side_scores: Mapping[str, Scores] = Factory(dict)
 
     @property
     def has_ended(self) -> bool:

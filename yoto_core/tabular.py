@@ -37,6 +37,14 @@ def _measured(entry: Entry, result: Result) -> tuple[dict[str, float], dict[str,
     return own.metrics, own.test_metrics or {}
 
 
+def _side_scores(entry: Entry, result: Result) -> Record:
+    row: Record = {}
+    for side in result.side_scores:
+        if side.probe and (own := side.scores.get(entry.name)):
+            row |= {side.metric: own.score, f"{side.metric}_low": own.low, f"{side.metric}_high": own.high}
+    return row
+
+
 def _trade_off(entry: Entry, result: Result) -> Record:
     if entry.trade_off is None:
         return {}
@@ -52,6 +60,7 @@ def _metrics(entry: Entry, result: Result) -> Record:
         "chance_best": estimate.chance_best,
         **{name: metrics.get(name) for name in result.directions if name != result.metric},
         f"test_{result.metric}": tested.get(result.metric),
+        **_side_scores(entry, result),
         "kept": entry.kept,
         **_trade_off(entry, result),
         "trained": entry.forecast.trained if entry.forecast else None,
@@ -61,9 +70,10 @@ def _metrics(entry: Entry, result: Result) -> Record:
 
 def _details(entry: Entry, result: Result) -> Record:
     metrics, tested = _measured(entry, result)
+    shown = {*result.directions, *(side.metric for side in result.side_scores)}
     in_full_screen = entry.name in result.screen_order and not result.has_quick_screen
     row = {
-        **{name: value for name, value in metrics.items() if name not in result.directions},
+        **{name: value for name, value in metrics.items() if name not in shown},
         **{f"test_{name}": tested.get(name) for name in result.directions if name != result.metric},
         "screen_score": entry.score if in_full_screen else None,
         "tokens_per_example": None if entry.score is None else entry.tokens_per_example,

@@ -11,7 +11,11 @@ NOT_MEASURED = "Forgetting was not measured, so no swap is recommended. To measu
 
 
 def weighing_rule(adaptation: Adaptation) -> str:
-    return f"each 1% lost on the keep text adds {adaptation.keep_weight:g}% to a score"
+    return f"each 1% lost on the keep text makes a score {adaptation.keep_weight:g}% worse"
+
+
+def _is_better(result: Result, score: float, other: float) -> bool:
+    return score > other if result.higher_is_better else score < other
 
 
 def why_not_the_winner(result: Result, adaptation: Adaptation) -> str:
@@ -22,7 +26,7 @@ def why_not_the_winner(result: Result, adaptation: Adaptation) -> str:
         reason = "the winner swaps the vocabulary, and what that makes the model forget is not known"
     elif winners_score is None:
         reason = "the winner cannot write the keep text"
-    elif score is not None and score < winners_score:
+    elif score is not None and _is_better(result, score, winners_score):
         reason = f"it has {score:.3f} against the winner's {winners_score:.3f}, once {weighing_rule(adaptation)}"
     else:
         reason = f"it is within {result.margin or 0:.3g} of the winner, and cheaper to generate with"
@@ -37,12 +41,13 @@ def trade_off_lines(result: Result, adaptation: Adaptation) -> list[str]:
     if result.recommended is None:
         return lines
     score = result.weighed(result[result.recommended])
-    if score is not None and adaptation.untouched_score is not None and score >= adaptation.untouched_score:
+    untouched = adaptation.untouched_score
+    if score is not None and untouched is not None and not _is_better(result, score, untouched):
         once = "" if adaptation.untouched_kept is None else f", once {weighing_rule(adaptation)}"
-        lines.append(f"It is no better than the untouched model's {adaptation.untouched_score:.3f}{once}.")
+        lines.append(f"It is no better than the untouched model's {untouched:.3f}{once}.")
     for entry in result.ranking:
         is_allowed = adaptation.untouched_kept is not None or entry.name not in adaptation.swaps
-        if is_allowed and entry.forecast and score is not None and entry.forecast.score < score:
+        if is_allowed and entry.forecast and score is not None and _is_better(result, entry.forecast.score, score):
             lines.append(f"{entry.name} may be better still, but was not trained to the end. yoto verify can train it.")
             break
     return lines

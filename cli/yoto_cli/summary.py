@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from yoto_cli import design, tables, terminal, text_tables, trade_offs, trends, words
+from yoto_cli import design, probe_tables, tables, terminal, text_tables, trade_offs, trends, words
 from yoto_cli.answer import answer_for
 from yoto_cli.fitting import Screen
 from yoto_cli.glossary import Glossary
@@ -28,10 +28,11 @@ def show_result(result: Result, path: Path) -> None:
     screen.command(f"Next: {answer.command}")
     screen.table(tables.ranking(result, leaders), tables.ranking_legend(result), always=True)
     screen.table(trade_offs.table(result, leaders), trade_offs.caption(result), always=True)
+    screen.table(probe_tables.main_scores(result, leaders), always=True)
     screen.say("")
     for line in [f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)]:
         # With two tables above them, these could find no room.
-        screen.say(line, always=result.adaptation is not None)
+        screen.say(line, always=bool(result.adaptation or result.side_scores))
     if result.winner:
         screen.say(design.sentence(result, effects))
     screen.say_all([*_failures(result), *once_each(result.notes)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from yoto_cli import trade_offs, words
+from yoto_cli import probe_tables, trade_offs, words
 from yoto_cli.counts import count
 from yoto_cli.tables import Table, table_of
 from yoto_core.result import Entry, Result, TextFigures
@@ -97,6 +97,8 @@ def sections(result: Result) -> list[tuple[str, str, Table | None]]:
     words_caption = "A word is what stands between spaces, or one Chinese or Japanese character."
     return [
         ("The trade-off", trade_offs.caption(result), trade_offs.table(result, result.ranking)),
+        ("Probes", probe_tables.CAPTION, probe_tables.main_scores(result, result.ranking)),
+        ("", "The probes' further metrics.", probe_tables.further_scores(result)),
         ("Compression", overview_caption(result), overview(result.ranking)),
         ("", "More bytes a token is cheaper.", by_group(result, "bytes_per_token")),
         ("", words_caption, by_group(result, "tokens_per_word")),

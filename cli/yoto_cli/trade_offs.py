@@ -8,7 +8,7 @@ from yoto_cli.tables import Table, table_of
 from yoto_core.result import Entry, Result, TradeOff
 from yoto_core.trade_off_wording import NOT_MEASURED, weighing_rule
 
-_TITLES = ("candidate", "bits/byte", "tokens saved", "FLOPs", "added", "kept", "lost", "weighed")
+_TITLES = ("candidate", "score", "tokens saved", "FLOPs", "added", "kept", "lost", "weighed")
 
 
 def _parameters(added: int) -> str:

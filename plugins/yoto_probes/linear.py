@@ -52,6 +52,15 @@ def _rmse(errors: Floats) -> Floats:
     return root + (errors**2 - root**2) / (2 * root) if root else np.zeros(len(errors))
 
 
+def _widened(values: Floats) -> Floats:
+    """The same mean, with the spread that the score really has.
+
+    Other rows would also give another probe, which the rows' own spread does not show. That matters less with more
+    rows. The factor is fitted to simulations: benchmarks/probe_intervals.py.
+    """
+    return values.mean() + (values - values.mean()) * (1 + 5 / np.sqrt(len(values)))
+
+
 def class_scores(states: NDArray[Any], labels: Sequence[str]) -> dict[str, Floats]:
     names, classes = np.unique(labels, return_inverse=True)
     outputs = _predictions(states, classes, np.eye(len(names))[classes])
@@ -61,7 +70,7 @@ def class_scores(states: NDArray[Any], labels: Sequence[str]) -> dict[str, Float
         scores["auroc"] = np.empty(len(classes))
         for scored in _folds(classes):
             scores["auroc"][scored] = _auroc(outputs[scored, 1], classes[scored] == 1)
-    return scores
+    return {name: _widened(own) for name, own in scores.items()}
 
 
 def class_guesses(labels: Sequence[str]) -> dict[str, Floats]:
@@ -71,7 +80,7 @@ def class_guesses(labels: Sequence[str]) -> dict[str, Floats]:
 
 def value_scores(states: NDArray[Any], labels: Sequence[float]) -> dict[str, Floats]:
     values = np.array(labels, float)
-    return {"rmse": _rmse(_predictions(states, values, values) - values)}
+    return {"rmse": _widened(_rmse(_predictions(states, values, values) - values))}
 
 
 def value_guesses(labels: Sequence[float]) -> dict[str, Floats]:

@@ -37,6 +37,12 @@ class HeldOut:
         units = np.arange(len(examples)) if documents is None else np.array(documents)
         return cls(examples, sizes, weights, units, groups, dataset.groups.names if dataset.groups else ())
 
+    @classmethod
+    def of_rows(cls, count: int) -> "HeldOut":
+        """Independent rows that count alike, as a probe's are. Only its prober knows what they hold."""
+        ones = np.ones(count)
+        return cls([Example("", "")] * count, ones, ones, np.arange(count), np.zeros(count, np.int64), ())
+
     def __len__(self) -> int:
         return len(self.examples)
 

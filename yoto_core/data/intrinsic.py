@@ -39,7 +39,7 @@ def target_in_words(config: Config) -> str | None:
 
 
 def text_figures(study: "Study", name: str) -> TextFigures:
-    tokenizer, held_out, train = study.tokenizers[name].for_answers(), study.validation, study.dataset.train
+    tokenizer, held_out, train = study.tokenizers[name].for_answers(), study.task_validation, study.dataset.train
     texts = [example.answer for example in held_out.examples]
     counts = np.array([[len(text.encode()), len(tokenizer.encode(text)), len(_WORD.findall(text))] for text in texts])
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,13 @@ from yoto_core.data.automatic_sizes import with_automatic_sizes
 from yoto_core.data.common_text import with_common_text
 from yoto_core.data.dataset import load_dataset, ranking_metric, training_texts
 from yoto_core.data.duplicates import duplicates
+from yoto_core.data.fitting_order import largest_first
 from yoto_core.data.framings import framings_of
 from yoto_core.data.held_out import HeldOut
 from yoto_core.data.keep_text import as_written_by, with_keep_text_apart
 from yoto_core.data.objectives.base import Objective
 from yoto_core.data.objectives.lookup import objective_named
+from yoto_core.data.probing import ProbeMetric, check_probe_texts, named_probe_metric, probe_metrics, with_probes_apart
 from yoto_core.data.vocabulary import Vocabulary
 from yoto_core.errors import InputError, explaining
 from yoto_core.interfaces.framing import Framing
@@ -43,15 +45,28 @@ class Study:
 
     @property
     def metric(self) -> Metric:
-        return ranking_metric(self.config, self.dataset)
+        return self.ranking_probe.metric if self.ranking_probe else ranking_metric(self.config, self.dataset)
+
+    @cached_property
+    def probe_metrics(self) -> list[ProbeMetric]:
+        return probe_metrics(self.config, self.dataset)
+
+    @cached_property
+    def ranking_probe(self) -> ProbeMetric | None:
+        return named_probe_metric(self.config.metric, self.dataset, self.probe_metrics)
 
     @cached_property
     def objective(self) -> Objective:
         return objective_named(self.dataset.objective)
 
     @cached_property
-    def validation(self) -> HeldOut:
+    def task_validation(self) -> HeldOut:
         return HeldOut.of(self.dataset, "validation")
+
+    @cached_property
+    def validation(self) -> HeldOut:
+        """What candidates are ranked on: the task's validation set, or a probe's rows."""
+        return HeldOut.of_rows(len(self.ranking_probe.guess)) if self.ranking_probe else self.task_validation
 
     @cached_property
     def keep_text(self) -> list[Example]:
@@ -62,9 +77,23 @@ class Study:
     @cached_property
     def trivial_scores(self) -> Scores:
         """On the validation problems, those of the best guess that needs no model."""
-        mean_size = self.objective.sizes(self.validation.examples).mean()
-        guesses = [scores / mean_size for scores in self.objective.guesses(self.dataset, self.metric)]
-        return max(guesses, key=lambda scores: self.metric.sign * self.validation.mean(scores))
+        return self.ranking_probe.guess if self.ranking_probe else self.task_guess(self.metric)
+
+    def task_guess(self, metric: Metric) -> Scores:
+        mean_size = self.objective.sizes(self.task_validation.examples).mean()
+        guesses = [scores / mean_size for scores in self.objective.guesses(self.dataset, metric)]
+        return max(guesses, key=lambda scores: metric.sign * self.task_validation.mean(scores))
+
+    @cached_property
+    def _probe_sizes(self) -> dict[str, int]:
+        """Each probe's text, in mean validation spans."""
+        span = self.objective.sizes(self.task_validation.examples).mean()
+        return {each.name: round(len("".join(each.texts).encode()) / span) for each in self.dataset.probes}
+
+    def probe_problems(self, early_evaluations: int, ends: bool) -> int:
+        """For budgets: what a model reads of the probes. One that ranks is read at each evaluation."""
+        ranking = self._probe_sizes[self.ranking_probe.probe.name] if self.ranking_probe else 0
+        return early_evaluations * ranking + (sum(self._probe_sizes.values()) if ends else 0)
 
     def warnings(self, trials: Iterable[Trial]) -> list[str]:
         """What would mislead in a job that starts with these trials. Where finals follow a screen, they decide."""
@@ -105,6 +134,9 @@ def new_study(config: Config) -> Study:
     Candidates that are the same tokenizer become one, and a corpus is made such that all give it back.
     """
     dataset = with_scored_text_apart(config, load_dataset(config))
+    # A wrong name is refused before the tokenizers are fitted.
+    if not named_probe_metric(config.metric, dataset, probe_metrics(config, dataset)):
+        ranking_metric(config, dataset)
     config, size_notes = with_automatic_sizes(config, dataset)
     objective = objective_named(dataset.objective)
     if config.target and not objective.has_target_costs:
@@ -127,12 +159,13 @@ def new_study(config: Config) -> Study:
     for name, tokenizer in tokenizers.items():
         with explaining(InputError, f"tokenizer {name!r}"):
             objective.check_round_trip(name, tokenizer, study.dataset)
+    check_probe_texts(tokenizers, dataset)
     return study
 
 
 def with_scored_text_apart(config: Config, dataset: Dataset) -> Dataset:
-    """A task's dataset without the keep text in its training set."""
-    return with_keep_text_apart(config, dataset)
+    """A task's dataset with its probes, and with neither their text nor the keep text in its training set."""
+    return with_probes_apart(config, with_keep_text_apart(config, dataset))
 
 
 def as_fitted(dataset: Dataset, profile: Profile) -> Dataset:
@@ -149,6 +182,7 @@ def with_fitted_tokenizers(study: Study) -> Study:
     for name, tokenizer in added.items():
         with explaining(InputError, f"tokenizer {name!r}"):
             study.objective.check_newcomer(name, tokenizer, dataset)
+    check_probe_texts(added, dataset)
     tokenizers = {**study.tokenizers, **added}
     framings = _framings(config, tokenizers, study.objective)
     for name, first in duplicates(tokenizers, "", framings, dataset).items():
@@ -157,11 +191,11 @@ def with_fitted_tokenizers(study: Study) -> Study:
     return evolve(study, tokenizers=tokenizers)
 
 
-def _fitted(config: Config, dataset: Dataset, profile: Profile, names: Iterable[str]) -> dict[str, Tokenizer]:
+def _fitted(config: Config, dataset: Dataset, profile: Profile, names: Sequence[str]) -> dict[str, Tokenizer]:
     objective, fitted, states = objective_named(dataset.objective), {}, {}
-    for name in names:
+    for name in largest_first(names):
         with explaining(InputError, f"tokenizer {name!r}"):
-            # It lives until the restored one is made, which may share what it has loaded.
+            # It lives until the restored ones are made: those, and smaller sizes, may share what it has loaded.
             tokenizer = fitted[name] = create("tokenizer", name, config.plugins)
             tokenizer.profile = profile
             objective.check_writable(name, tokenizer, dataset)
@@ -169,7 +203,7 @@ def _fitted(config: Config, dataset: Dataset, profile: Profile, names: Iterable[
             objective.restrict(tokenizer, dataset)
             states[name] = json.loads(json.dumps(tokenizer.state()))
     # Even a new job uses restored tokenizers, so that a resumed one cannot differ from it.
-    return restored_tokenizers(config, profile, states)
+    return restored_tokenizers(config, profile, {name: states[name] for name in names})
 
 
 def restored_tokenizers(config: Config, profile: Profile, states: Mapping[str, State]) -> dict[str, Tokenizer]:

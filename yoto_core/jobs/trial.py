@@ -11,13 +11,14 @@ from attrs import evolve
 
 from yoto_core.data.study import Study
 from yoto_core.data.subsets import as_scored_in
-from yoto_core.data.vocabulary import is_out_of_memory
+from yoto_core.data.vocabulary import Candidate, is_out_of_memory
 from yoto_core.errors import CandidateFailed, Diverged, RunFailed
 from yoto_core.events import Event, Notice
 from yoto_core.interfaces.executor import Emit
-from yoto_core.outcome import TrialOutcome
+from yoto_core.outcome import TrialOutcome, side_key
 from yoto_core.result import Flops, Measured, Status, Trial
 from yoto_core.selection.results import trial_result
+from yoto_core.statistics import Scores
 from yoto_core.store.checkpoints import Checkpoints
 from yoto_core.store.log import Log
 from yoto_core.store.models import StoredModel, save_model
@@ -74,11 +75,12 @@ def run_trial(
     try:
         with own_torch_state(config.threads, device):
             trainer = Trainer(as_scored_in(trial, study), trial, device, context, record)
-            _train_and_score(trainer, Checkpointer(folder, log, config.checkpoint.minutes, context, emit, stop))
+            checkpointer = Checkpointer(folder, log, config.checkpoint.minutes, context, emit, stop)
+            side_scores = _train_and_score(trainer, checkpointer)
         if trial.stop_at:
             context.on_main(lambda: save_stop(folder))
             return
-        context.on_main(lambda: _save(study, trainer, folder))
+        context.on_main(lambda: _save(study, trainer, side_scores, folder))
     except (Diverged, CandidateFailed) as error:
         if not trial.alone:
             raise RunFailed(str(error)) from error
@@ -100,24 +102,40 @@ def run_trial(
     context.on_main(Checkpoints(folder).clear)
 
 
-def _train_and_score(trainer: Trainer, checkpointer: Checkpointer) -> None:
-    """A model that ends and decides is also scored on the keep text. A new trainer has the untouched weights."""
+def _train_and_score(trainer: Trainer, checkpointer: Checkpointer) -> dict[str, Scores]:
+    """A model that ends and decides is also scored on the keep text and the probes. Gives the scores by `side_key`."""
     trial, config, state = trainer.trial, trainer.study.config, trainer.state
     if trial.stop_at or (config.finals and not trial.alone):
         trainer.run(checkpointer)
-        return
+        return {}
+    # A new trainer has the untouched weights, even if a checkpoint is about to replace them.
     own = [each for each in state.active if each.name == config.baseline]
     untouched = {each.index: bits_on_keep_text(trainer, each) for each in own}
     trainer.run(checkpointer)
     for index, (bits, flops) in untouched.items():
         state.candidates[index].untrained_kept = bits
         state.flops += flops
+    side_scores = {}
     for each in state.active:
         state.candidates[each.index].kept, flops = bits_on_keep_text(trainer, each)
         state.flops += flops
+        side_scores |= {side_key(name, each.name): own[None] for name, own in _with_probes(trainer, each).items()}
+    return side_scores
 
 
-def _save(study: Study, trainer: Trainer, folder: Path) -> None:
+def _with_probes(trainer: Trainer, candidate: Candidate) -> dict[str, Scores]:
+    """A candidate's last scores by every metric, if the job has probes. One that ranks is among them already."""
+    study, state = trainer.study, trainer.state
+    scores = dict(state.by_metric[candidate.name]) if study.dataset.probes else {}
+    for each in study.probe_metrics:
+        if each.metric.name not in scores:
+            found, flops = trainer.evaluator.probe(candidate, each.probe)
+            scores |= found
+            state.flops += Flops(evaluation=flops)
+    return scores
+
+
+def _save(study: Study, trainer: Trainer, side_scores: dict[str, Scores], folder: Path) -> None:
     trial, state, evaluator = trainer.trial, trainer.state, trainer.evaluator
     if trial.keeps_model:
         longest = max(int(evaluator.rows(each).answer_lengths.max()) for each in state.active)
@@ -132,7 +150,7 @@ def _save(study: Study, trainer: Trainer, folder: Path) -> None:
     if trial.alone or not study.config.finals:
         answers = {each.name: state.answers[each.name] for each in state.active}
         save_predictions(folder, result, study.validation, answers, state.raw, scores)
-    save_outcome(folder, result, scores)
+    save_outcome(folder, result, scores | side_scores)
 
 
 def _save_failure(study: Study, trial: Trial, trainer: Trainer | None, reason: str, folder: Path) -> None:

@@ -69,6 +69,6 @@ def recommended_adaptation(result: Result) -> str | None:
     scores = {entry.name: score for entry in result.ranking if (score := result.weighed(entry)) is not None}
     if result.winner is None or not scores:
         return None
-    best = min(scores.values())
-    as_good = [result[name] for name, score in scores.items() if score - best <= (result.margin or 0)]
+    best = max(scores.values()) if result.higher_is_better else min(scores.values())
+    as_good = [result[name] for name, score in scores.items() if abs(score - best) <= (result.margin or 0)]
     return min(as_good, key=lambda entry: entry.trade_off.generation_cost if entry.trade_off else 1.0).name

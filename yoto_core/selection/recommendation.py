@@ -16,6 +16,7 @@ from yoto_core.outcome import TrialOutcome
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.result import Deployment, Entry, ExportForm, Result, Saturation
 from yoto_core.selection.adaptation import recommended_adaptation, with_trade_offs
+from yoto_core.selection.probe_scores import with_probe_scores
 from yoto_core.selection.rules import Rule
 
 # The sample is the longest of the first validation problems that a table's cell has room for.
@@ -33,6 +34,7 @@ def with_advice(result: Result, rule: Rule, outcomes: Sequence[TrialOutcome]) ->
             entry = _with_lengths_alone(_described(entry, rule, sample), outcomes)
         ranking.append(entry)
     result = with_trade_offs(evolve(result, ranking=ranking), rule, outcomes)
+    result = with_probe_scores(result, study, outcomes)
     return evolve(
         result,
         recommended=recommended(result),
@@ -61,7 +63,7 @@ def _burden(own: Deployment) -> tuple[bool, float, int, int]:
 
 
 def _sample_text(study: Study) -> str:
-    texts = [prompt + answer for prompt, answer in study.validation.examples[:_SAMPLED_PROBLEMS]]
+    texts = [prompt + answer for prompt, answer in study.task_validation.examples[:_SAMPLED_PROBLEMS]]
     short = [text for text in texts if len(text) <= _SAMPLE_CHARACTERS]
     return max(short, key=len, default=texts[0][:_SAMPLE_CHARACTERS])
 

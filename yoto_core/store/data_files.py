@@ -10,7 +10,7 @@ from yoto_core.config.in_memory import ROWS_SUFFIX
 from yoto_core.config.plugin_settings import as_paths, file_settings, with_files
 from yoto_core.config.schema import Config
 from yoto_core.errors import InputError
-from yoto_core.plugins.factory import table_name
+from yoto_core.plugins.factory import PROBES_TABLE, table_name
 from yoto_core.store.data_listing import content_hash
 from yoto_core.store.files import writing
 
@@ -48,11 +48,12 @@ def keep_rows(config: Config, folder: Path) -> None:
 
 def with_located_data(config: Config, folder: Path, hashes: Mapping[str, str], moved: MovedFiles) -> Config:
     """A folder's stored settings, with its data files found and unchanged."""
-    table = table_name(config.task)
+    task_table = table_name(config.task)
     for key in moved.keys() - hashes.keys():
         raise InputError(f"{folder} was made without a {key} file")
     located = {}
     for key, joined in hashes.items():
+        table = task_table if key in config.plugins.get(task_table, {}) else PROBES_TABLE
         option, expected = _option(key), joined.split()
         paths = as_paths(moved.get(key)) or [folder / each for each in as_paths(config.plugins[table][key])]
         if len(paths) != len(expected):

@@ -90,8 +90,11 @@ def read_trial(job_folder: Path, trial: Trial) -> TrialOutcome | None:
         return TrialOutcome(trial, evaluations[-1].spent, evaluations, {}, {})
     if not ended:
         return None
-    result, scores = ended
-    return TrialOutcome(trial, result.flops, evaluations, {entry.name: entry for entry in result.ranking}, scores)
+    result, stored = ended
+    candidates = {entry.name: entry for entry in result.ranking}
+    scores = {key: own for key, own in stored.items() if key in candidates}
+    side_scores = {key: own for key, own in stored.items() if key not in candidates}
+    return TrialOutcome(trial, result.flops, evaluations, candidates, scores, side_scores)
 
 
 def _has_stopped(folder: Path) -> bool:

@@ -3,18 +3,24 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from attrs import evolve
+from numpy.typing import NDArray
 
 from yoto_core.data.held_out import HeldOut
 from yoto_core.data.placement import split_by_length
+from yoto_core.data.probing import prober_of
 from yoto_core.data.rows import Ints, Rows, encode
 from yoto_core.data.study import Study
 from yoto_core.data.subsets import evenly_spaced
 from yoto_core.data.vocabulary import Candidate, has_likelihood
+from yoto_core.errors import CandidateFailed, RunFailed, explaining
+from yoto_core.interfaces.prober import Probe, Readings
 from yoto_core.interfaces.task import Example
 from yoto_core.model.flops import FlopCounter
+from yoto_core.model.reading import mean_states
 from yoto_core.model.shared import Output, SharedModel
 from yoto_core.result import NATS
 from yoto_core.statistics import Scores
@@ -58,29 +64,67 @@ class Evaluator:
         self._one_pass = one_pass
         self.study, self.metric, self._objective = study, study.metric, study.objective
         self._model, self._counter, self._context = model, counter, context
-        count = len(study.validation)
+        count = len(study.task_validation)
         size, field = study.config.eval.early_size, max(_FULL_EARLY_FIELD, len(model.vocabulary.candidates))
         early = max(size * _FULL_EARLY_FIELD // field, min(size, _FEWEST_EARLY_PROBLEMS))
-        self.early_problems = evenly_spaced(early or count, count)
-        self.sets = {
-            Split.EARLY: study.validation.take(self.early_problems),
-            Split.VALIDATION: study.validation,
+        self._early_examples = evenly_spaced(early or count, count)
+        self.task_sets = {
+            Split.EARLY: study.task_validation.take(self._early_examples),
+            Split.VALIDATION: study.task_validation,
             Split.TEST: HeldOut.of(study.dataset, "test"),
         }
+        # What the ranking metric's scores are of. A probe is fitted to its own rows, so it always takes them all.
+        self.sets, self.early_problems = self.task_sets, self._early_examples
+        if study.ranking_probe:
+            self.sets = self.task_sets | {Split.EARLY: study.validation, Split.VALIDATION: study.validation}
+            self.early_problems = np.arange(len(study.validation))
         self._validation_rows: dict[int, Rows] = {}
-        self._mean_size = {split: self._objective.sizes(own.examples).mean() for split, own in self.sets.items()}
+        self._mean_size = {split: self._objective.sizes(own.examples).mean() for split, own in self.task_sets.items()}
         self._mean_size[Split.EARLY] = self._mean_size[Split.VALIDATION]
 
     def rows(self, candidate: Candidate, split: Split = Split.VALIDATION) -> Rows:
         if split is Split.TEST:
-            return encode(candidate, self.sets[split].examples)
+            return encode(candidate, self.task_sets[split].examples)
         if candidate.index not in self._validation_rows:
-            self._validation_rows[candidate.index] = encode(candidate, self.study.validation.examples)
+            self._validation_rows[candidate.index] = encode(candidate, self.study.task_validation.examples)
         rows = self._validation_rows[candidate.index]
-        return rows.take(self.early_problems) if split is Split.EARLY else rows
+        return rows.take(self._early_examples) if split is Split.EARLY else rows
 
     def evaluate(self, candidate: Candidate, split: Split) -> EvalResult:
-        rows, examples = self.rows(candidate, split), self.sets[split].examples
+        found, ranking = self._on_the_task(candidate, split), self.study.ranking_probe
+        if not ranking or split is Split.TEST:
+            return found
+        scores, flops = self.probe(candidate, ranking.probe)
+        return found._replace(scores=found.scores | scores, flops=found.flops + flops)
+
+    def means(self, found: EvalResult, split: Split) -> dict[str, float]:
+        of_probes = {each.metric.name for each in self.study.probe_metrics}
+        return {
+            name: float(own.mean()) if name in of_probes else self.task_sets[split].mean(own)
+            for name, own in found.scores.items()
+        }
+
+    def probe(self, candidate: Candidate, probe: Probe) -> tuple[dict[str, Scores], int]:
+        """Each row's score by each of the probe's metrics, and the FLOPs that this took."""
+        config, readings = self.study.config, _Readings(self, candidate, probe)
+        with explaining(RunFailed, f"prober {config.prober!r}"):
+            found = prober_of(config).score(probe, readings)
+            own = [each for each in self.study.probe_metrics if each.probe.name == probe.name]
+            return {each.metric.name: np.asarray(found[each.key], float) for each in own}, readings.flops
+
+    def states(self, candidate: Candidate, rows: Rows) -> tuple[NDArray[np.float32], int]:
+        """Each row's mean state, and the FLOPs that this took."""
+        parts, unsort = self._in_batches(candidate, rows, lambda which, _: mean_states(self._model, rows.take(which)))
+        without_targets = evolve(rows, prompt_lengths=rows.lengths)
+        return np.concatenate(parts)[unsort], int(self._counter.training(without_targets).sum()) // 3
+
+    def fits(self, rows: Rows) -> bool:
+        """Whether the model has the positions to give each row's likelihood. A row's last token is only predicted."""
+        limit = self._model.backbone.position_limit
+        return not limit or int(rows.lengths.max()) - 1 <= limit
+
+    def _on_the_task(self, candidate: Candidate, split: Split) -> EvalResult:
+        rows, examples = self.rows(candidate, split), self.task_sets[split].examples
 
         def score(which: Ints, longest: int) -> EvalResult:
             return self._score(candidate, rows.take(which), [examples[each] for each in which.tolist()], split, longest)
@@ -156,3 +200,28 @@ class Evaluator:
         """For rows that were just trained on: from 0 (right) to 1, by the ranking metric."""
         responses = TrainedResponses(self._model.vocabulary, rows, output, examples)
         return self._objective.training_errors(self.study.dataset, self.metric, responses)
+
+
+class _Readings(Readings):
+    """`flops` is what has been spent."""
+
+    def __init__(self, evaluator: Evaluator, candidate: Candidate, probe: Probe) -> None:
+        self._evaluator, self._candidate, self._name, self.flops = evaluator, candidate, probe.name, 0
+        self._examples = [Example("", text) for text in probe.texts]
+        # A probe's text need not be a whole document.
+        self._rows = encode(evolve(candidate, ends=False), self._examples)
+
+    def states(self) -> NDArray[np.float32]:
+        return self._booked(*self._evaluator.states(self._candidate, self._rows))
+
+    def nats(self) -> Scores:
+        if not self._evaluator.fits(self._rows):
+            problem = f"gives a row of the probe {self._name} more tokens than the model has positions"
+            raise CandidateFailed(self._candidate.name, problem)
+        return self._booked(*self._evaluator.nats(self._candidate, self._rows, self._examples))
+
+    def _booked(self, values: NDArray[Any], flops: int) -> NDArray[Any]:
+        self.flops += flops
+        if not np.isfinite(values).all():
+            raise CandidateFailed(self._candidate.name, f"gave values that are not finite on the probe {self._name}")
+        return values

@@ -15,9 +15,8 @@ def bits_on_keep_text(trainer: Trainer, candidate: Candidate) -> tuple[float | N
     spans = study.keep_text
     if not spans or not gives_back(candidate.name, study.tokenizers[candidate.name], spans):
         return None, Flops()
-    rows, limit = encode(candidate, spans), trainer.model.backbone.position_limit
-    # A row's last token is only predicted.
-    if limit and rows.lengths.max() - 1 > limit:
+    rows = encode(candidate, spans)
+    if not trainer.evaluator.fits(rows):
         return None, Flops()
     nats, flops = trainer.evaluator.nats(candidate, rows, spans)
     bits = float(nats.sum()) / math.log(2) / sum(len(span.answer.encode()) for span in spans)

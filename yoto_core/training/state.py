@@ -63,6 +63,8 @@ class TrialState:
         # And its answers. No checkpoint holds them: those that are kept come from the last evaluation.
         self.answers: dict[str, list[str | None]] = {}
         self.raw: dict[str, list[str | None]] = {}
+        # The same holds for its scores by every metric.
+        self.by_metric: dict[str, dict[str, Scores]] = {}
         # Of a model alone: its best early evaluation's step and scores.
         self.best: tuple[int, list[float]] | None = None
 
@@ -90,7 +92,7 @@ class TrialState:
         """Enter an evaluation of the weights of `step`."""
         evaluator, state, latest = self._evaluator, self.candidates[candidate.index], self.latest[candidate.index]
         held_out, metric = evaluator.sets[split], evaluator.metric
-        means = {name: held_out.mean(own) for name, own in found.scores.items()}
+        means = evaluator.means(found, split)
         self.flops += Flops(evaluation=found.flops)
         if split is Split.TEST:
             state.test_metrics = means
@@ -106,7 +108,7 @@ class TrialState:
             latest.flops_to_ceiling = state.training_flops
         if split is Split.VALIDATION:
             self.scores[candidate.index], self.answers[candidate.name] = scores, found.answers
-            self.raw[candidate.name] = found.raw
+            self.raw[candidate.name], self.by_metric[candidate.name] = found.raw, found.scores
             length = float(evaluator.rows(candidate).lengths.mean())
             latest.tokens_per_example = length - candidate.tag_length - candidate.ends
             latest.groups, latest.by_length = held_out.by_group(scores), self._by_length(scores)

@@ -85,8 +85,8 @@ class Corpus(Objective):
         self.check_round_trip(name, tokenizer, dataset)
 
     def costs(self, study: "Study", tokens: Scores, flops: Scores) -> dict[str, float]:
-        weights = study.validation.weights
-        size = weights @ self.sizes(study.validation.examples)
+        weights = study.task_validation.weights
+        size = weights @ self.sizes(study.task_validation.examples)
         return {"bytes_per_token": float(size / (weights @ tokens)), "flops_per_byte": float(weights @ flops / size)}
 
     def figures(self, study: "Study", name: str) -> TextFigures:

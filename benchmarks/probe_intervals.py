@@ -1,0 +1,48 @@
+"""How often a linear probe's 95% intervals hold the truth, on made-up states.
+
+    python benchmarks/probe_intervals.py
+
+Two equally good models each see the same 32 hidden features through noise of their own, and a label follows from four
+of those. The true score is the mean over all repeats, and the true gap between the two is 0.
+"""
+
+import argparse
+
+import numpy as np
+
+from yoto_core.statistics import mean_interval
+from yoto_probes.linear import class_scores, value_scores
+
+METRICS = ("auroc", "accuracy", "rmse")
+FEATURES, SHARED = 32, 0.75
+
+
+def one_repeat(rows: int, random: np.random.Generator) -> list[list[tuple[float, float, float]]]:
+    """For each metric, the first model's score and the gap, each with its interval."""
+    hidden = random.standard_normal((rows, FEATURES))
+    values = hidden[:, :4].sum(axis=1) / 2 + random.standard_normal(rows)
+    classes = ["high" if value > 0.7 else "low" for value in values]
+    scores = []
+    for _ in range(2):
+        states = SHARED**0.5 * hidden + (1 - SHARED) ** 0.5 * random.standard_normal(hidden.shape)
+        scores.append(class_scores(states, classes) | value_scores(states, values.tolist()))
+    first, second = scores
+    return [[mean_interval(first[name]), mean_interval(first[name] - second[name])] for name in METRICS]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument("--repeats", type=int, default=200)
+    arguments, random = parser.parse_args(), np.random.default_rng(1)
+    for rows in arguments.rows:
+        found = np.array([one_repeat(rows, random) for _ in range(arguments.repeats)])
+        for at, name in enumerate(METRICS):
+            (score, low, high), (_, gap_low, gap_high) = found[:, at].transpose(1, 2, 0)
+            held = ((low <= score.mean()) & (score.mean() <= high)).mean()
+            gap_held = ((gap_low <= 0) & (gap_high >= 0)).mean()
+            print(f"{rows:,} rows, {name}: the score in {held:.0%}, the gap in {gap_held:.0%}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
