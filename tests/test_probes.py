@@ -1,0 +1,145 @@
+"""Jobs with probes."""
+
+import json
+import shutil
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+from attrs import evolve
+
+import yoto_core
+from helpers import TINY, at_step, cli, contents, tiny, vocabulary_for
+from yoto_cli import probe_tables
+from yoto_core import Example, InputError, Interrupted
+from yoto_core.data.rows import encode
+from yoto_core.interfaces.architecture import Shape
+from yoto_core.interfaces.backbone import Layout
+from yoto_core.jobs.folders import reopen_study
+from yoto_core.model.llama import Llama
+from yoto_core.model.reading import mean_states
+from yoto_core.model.shared import SharedModel
+from yoto_core.outcome import TrialOutcome, side_key
+from yoto_core.selection.probe_scores import with_probe_scores
+from yoto_core.store.examples import read_examples
+from yoto_core.store.folder import Folder
+from yoto_core.wording import explanations
+
+WORDS = {"Ω": ["abba", "baab", "cab", "acca"], "Ψ": ["xyzzy", "zyx", "yoyo", "oxo"]}
+
+
+def sentence(random, label):
+    return " ".join(random.choices(WORDS[label], k=6))
+
+
+RANDOM = Random(0)
+LABELLED = list({sentence(RANDOM, label): label for label in "ΩΨ" * 30}.items())
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    """The corpus holds each of the probe's rows, in capitals and inside a line."""
+    folder, random = tmp_path_factory.mktemp("probes"), Random(1)
+    lines = [sentence(random, label) for label in "ΩΨ" * 400] + [f"oxo {text.upper()} cab" for text, _ in LABELLED]
+    random.shuffle(lines)
+    (folder / "corpus.txt").write_text(".\n".join(lines))
+    (folder / "kind.csv").write_text("text,label\n" + "".join(f"{text},{label}\n" for text, label in LABELLED))
+    choices = [{"question": text, "choices": ["qqqq", WORDS[label][0]], "answer": "B"} for text, label in LABELLED]
+    (folder / "next.jsonl").write_text("".join(json.dumps(each) + "\n" for each in choices))
+    return TINY | {
+        "task": "text",
+        "data": str(folder / "corpus.txt"),
+        "probe": [str(folder / "kind.csv"), str(folder / "next.jsonl")],
+        "tokenizers": ["bytes", "bpe:280"],
+        "text.span": 64,
+        "text.overlap": 0,
+        "text.validation_size": 20,
+        "text.test_size": 5,
+        "metric": "auroc",
+        "train.steps": 4,
+        "train.alone_steps": 16,
+        "finals": 2,
+        "baseline": "bytes",
+        "budget": "5models",
+    }
+
+
+@pytest.fixture(scope="module")
+def run(settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probed") / "run"
+    return folder, yoto_core.run(folder, settings, jobs=1)
+
+
+def test_a_probe_ranks_and_each_finalist_has_all_scores(run):
+    folder, result = run
+    assert (result.metric, result.trivial_score) == ("kind.auroc", 0.5)
+    entry = result["bytes"]
+    assert entry.probes == {"kind": pytest.approx(entry.alone.score), "next": 1}
+    assert entry.probes["kind"] > 0.95
+    sides = {each.metric: each for each in result.side_scores}
+    assert list(sides) == ["bits_per_byte", "kind.accuracy", "next.accuracy"]
+    assert sides["bits_per_byte"].scores["bytes"].score == pytest.approx(entry.alone.metrics["bits_per_byte"])
+    assert probe_tables.main_scores(result, result.ranking).head[1:] == ["bits per byte ↓", "accuracy on next ↑"]
+    assert "next.accuracy_low" in cli("table", folder).stdout
+
+
+def test_no_row_is_trained_on_and_no_label_is_tokenized(run):
+    trained = "\n".join(each.answer for each in read_examples(run[0] / "train.arrow")).lower()
+    assert len(trained) > 15_000
+    assert not any(text in trained for text, _ in LABELLED)
+    folder = Folder(run[0])
+    texts = "".join(text for each in reopen_study(folder, folder.config).dataset.probes for text in each.texts)
+    assert texts and not set(texts.casefold()) & set("ωψ")
+
+
+def test_a_job_goes_on_once_its_probes_have_moved(settings, run):
+    names = [shutil.copy(each, ".") for each in settings["probe"]]
+    with pytest.raises(Interrupted):
+        yoto_core.run("run", settings | {"probe": names}, jobs=1, observers=[at_step(8)])
+    moved = [shutil.move(each, f"{each}.moved") for each in names]
+    with pytest.raises(InputError, match="Say where it is with --probe"):
+        yoto_core.resume("run")
+    yoto_core.resume("run", files={"probe": moved}, jobs=1)
+    assert contents("run") == contents(run[0])
+
+
+@pytest.mark.parametrize(
+    ("gap", "said"),
+    [
+        (0.3, "The two disagree: bytes wins by bits per byte, but by accuracy on next, bpe:280 is ahead"),
+        (0.02, "By accuracy on next, bpe:280 is first, but not clearly"),
+        (-0.1, "The winner is first by accuracy on next too"),
+    ],
+)
+def test_the_verdict_says_when_a_probe_disagrees(run, gap, said):
+    folder = Folder(run[0])
+    study = reopen_study(folder, evolve(folder.config, metric=""))
+    result = evolve(run[1], metric="bits_per_byte", metric_label="bits per byte", winner="bytes", recommended="bytes")
+    places, outcomes = np.linspace(0, 1, len(LABELLED))[None], []
+    for name, accuracy in {"bytes": 0.7, "bpe:280": 0.7 + gap}.items():
+        scores = {side_key("next.accuracy", name): (places < accuracy).astype(float)}
+        outcomes += [TrialOutcome(result.trials[1], result.flops, [], {}, {}, scores)] * 3
+    assert said in " ".join(explanations(with_probe_scores(result, study, outcomes)))
+
+
+def test_what_cannot_be_probed_is_refused(settings):
+    for wrong, message in [
+        (settings | {"metric": "accuracy"}, "fits several probes. Choose from: bits_per_byte, kind.auroc"),
+        (tiny(probe=settings["probe"]), "give --task text"),
+        (tiny(**{"probes.rows": 100}), "would have no effect"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            yoto_core.run("run", wrong)
+
+
+def test_a_state_is_the_mean_over_a_texts_own_tokens():
+    examples = [Example("", "7"), Example("", "12345")]
+    vocabulary = vocabulary_for(["1digit"], examples)
+    model = SharedModel(Llama(Shape(1, 16, 2, 2, 16, "rotary")), vocabulary).eval()
+    rows = encode(evolve(vocabulary.candidates[0], ends=False), examples)
+    for row, found in enumerate(mean_states(model, rows)):
+        ids = torch.tensor(rows.take(np.array([row])).ids).long()[None]
+        positions = torch.arange(ids.shape[1])[None]
+        states = model.backbone(model.input_table()[ids], Layout(positions, 0 * positions))
+        assert found == pytest.approx(states[0, 1:].mean(0).detach().numpy(), abs=1e-5)
