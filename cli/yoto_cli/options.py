@@ -10,7 +10,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
-DATA_FILES = ("data", "val_data", "test_data", "keep")
+DATA_FILES = ("data", "val_data", "test_data", "keep", "probe")
 _ARGUMENTS = "yoto.arguments"
 
 
@@ -83,6 +83,7 @@ data = _together(
     click.option("--val-data", type=PATH, multiple=True, help="Your own validation split."),
     click.option("--test-data", type=PATH, multiple=True, help="Your own test split."),
     click.option("--keep", type=PATH, multiple=True, help="Text that a pretrained model must stay good at."),
+    click.option("--probe", type=PATH, multiple=True, help="Labelled rows on which a corpus's finalists are scored."),
     click.option("--group", metavar="FIELD", help="Score each value of this field apart. Or file, or folder."),
     click.option("--metric", help="The metric to rank on. By default, the task's."),
 )

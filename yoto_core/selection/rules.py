@@ -89,10 +89,12 @@ class Rule(ABC):
     def problems_scored(self, trial: Trial) -> int:
         """For each of its candidates, over all its evaluations."""
         if trial.quick_problems:
-            return trial.quick_problems
+            return trial.quick_problems + self.study.probe_problems(1, ends=False)
         settings, dataset = self.study.config.eval, self.study.dataset
         early = min(settings.early_size or len(dataset.validation), len(dataset.validation))
-        return (min(settings.times, trial.steps) - 1) * early + len(dataset.validation) + len(dataset.test)
+        before_the_last = min(settings.times, trial.steps) - 1
+        of_probes = self.study.probe_problems(before_the_last, ends=True)
+        return before_the_last * early + len(dataset.validation) + len(dataset.test) + of_probes
 
     def _scoring_flops(self, trial: Trial, problems: int) -> float:
         """A forward pass is a third of a row's training, and decoding most often about as much again."""
@@ -119,6 +121,7 @@ class Rule(ABC):
     def closing_flops(self) -> float:
         """Of its evaluations at the end."""
         problems = len(self.study.dataset.validation) + len(self.study.dataset.test)
+        problems += self.study.probe_problems(0, ends=True)
         return fmean(self._scoring_flops(self.alone_trial(name, 0), problems) for name in self.reference_field)
 
     def stretch(self, name: str) -> float:

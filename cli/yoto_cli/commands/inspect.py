@@ -23,11 +23,16 @@ def command(limit: int, config_file: Path | None, assignments: tuple[str, ...], 
     """Show how data is read, split and scored. Nothing is trained."""
     from yoto_core.config.loading import load_config
     from yoto_core.data.dataset import inspect_data, ranking_metric
+    from yoto_core.data.probing import named_probe_metric, probe_metrics, with_probes_read
 
     # Looking for a GPU would load torch.
     config = load_config({"device": "cpu"} | options.settings_from(given, assignments, "train.steps"), config_file)
     inspection = inspect_data(config, limit)
-    dataset, metric = inspection.dataset, ranking_metric(config, inspection.dataset).name
+    dataset = with_probes_read(config, inspection.dataset) if len(inspection.dataset.train) else inspection.dataset
+    of_probes = probe_metrics(config, dataset)
+    probe = named_probe_metric(config.metric, dataset, of_probes)
+    metric = probe.metric.name if probe else ranking_metric(config, dataset).name
+    metrics = [*(each.name for each in dataset.metrics), *(each.metric.name for each in of_probes)]
     splits = {"train": len(dataset.train), "validation": len(dataset.validation), "test": len(dataset.test)}
     if as_json:
         terminal.show_json(
@@ -37,7 +42,7 @@ def command(limit: int, config_file: Path | None, assignments: tuple[str, ...], 
                 "notes": list(dataset.notes),
                 "examples": [example._asdict() for example in inspection.examples],
                 "summary": list(dataset.summary),
-                "metrics": [each.name for each in dataset.metrics],
+                "metrics": metrics,
                 "splits": splits,
                 "groups": list(dataset.groups.names) if dataset.groups else [],
             }
@@ -49,7 +54,7 @@ def command(limit: int, config_file: Path | None, assignments: tuple[str, ...], 
         terminal.say(line)
     if len(dataset.train) and not any("to validate" in line for line in dataset.summary):
         terminal.say("Split: {train:,} to train, {validation:,} to validate, {test:,} to test.".format(**splits))
-    others = [each.name for each in dataset.metrics if each.name != metric]
+    others = [name for name in metrics if name != metric]
     if others:
         terminal.say(f"Ranked on {metric}. Also reported: {', '.join(others)}.")
     for note in dataset.notes:
