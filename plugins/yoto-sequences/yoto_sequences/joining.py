@@ -18,7 +18,8 @@ Model = dict[str, Any]
 
 def learn(algorithm: str, texts: Sequence[str], symbols: Sequence[str], size: int) -> Model:
     """A model of at most `size` tokens, which has every symbol."""
-    options = {"vocab_size": size, "initial_alphabet": list(symbols), "show_progress": False}
+    options: dict[str, Any] = {"vocab_size": size, "initial_alphabet": list(symbols), "show_progress": False}
+    trainer: Any
     if algorithm == "bpe":
         tokenizer, trainer = Tokenizer(models.BPE()), trainers.BpeTrainer(max_token_length=_LONGEST_TOKEN, **options)
     else:

@@ -140,7 +140,7 @@ class Characters(Tokenizer):
         else:
             pattern = {"Regex": self._split.pattern}
             splitter = {"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}
-        definition = {
+        definition: dict[str, Any] = {
             "version": "1.0",
             "added_tokens": [],
             "normalizer": {"type": "Sequence", "normalizers": normalizers},
