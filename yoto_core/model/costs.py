@@ -17,7 +17,6 @@ class Cost:
     vocabulary: int
     tokens_per_example: float
     flops_per_row: float
-    logits_per_row: float
     # For a step, and the same for every candidate.
     optimizer_flops: int
 
@@ -38,8 +37,7 @@ def candidate_costs(study: Study) -> dict[str, Cost]:
                 raise CandidateFailed(each.name, f"gives a row of {rows.lengths.max():,} tokens, and {limit}")
             tokens = float(rows.lengths.mean()) - each.tag_length - each.ends
             flops = float(counter.training(rows).mean())
-            logits = len(each.ids) * float(rows.answer_lengths.mean())
-            costs[each.name] = Cost(len(each.ids), tokens, flops, logits, optimizer)
+            costs[each.name] = Cost(len(each.ids), tokens, flops, optimizer)
     except CandidateFailed as failure:
         raise InputError(f"tokenizer {failure.candidate!r} {failure.reason}") from failure
     return costs
