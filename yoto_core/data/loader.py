@@ -1,6 +1,7 @@
 """Training rows: which example each candidate gets next, and its tokens."""
 
 import hashlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -85,11 +86,11 @@ class _RowRandom(Random):
 
 
 class _Request(NamedTuple):
-    """Rows to tokenize, sorted by candidate."""
+    """Rows to tokenize, sorted by candidate. Plain lists and tuples are the fastest to pickle."""
 
-    candidates: Ints
-    examples: list[Example]
-    positions: Ints
+    candidates: list[int]
+    examples: list[tuple[str, ...]]
+    positions: list[int]
     seed: int
 
 
@@ -155,18 +156,19 @@ class Loader:
             return partial(self._cached, candidates, examples)
         new = np.flatnonzero(~known)
         new = new[np.argsort(candidates[new], kind="stable")]
-        requests = [
-            _Request(candidates[own], [self._examples[each] for each in examples[own].tolist()], positions[own], seed)
-            for own in np.array_split(new, min(self._shares, len(new)))
-        ]
+        requests = []
+        for own in np.array_split(new, min(self._shares, len(new))):
+            texts = [tuple(self._examples[each]) for each in examples[own].tolist()]
+            requests.append(_Request(candidates[own].tolist(), texts, positions[own].tolist(), seed))
         if self._processes:
             self._processes.ask(requests)
 
         def finish() -> Rows:
             answers = self._processes.answers() if self._processes else list(map(self._encode, requests))
             rows = Rows.join([each.rows for each in answers])
-            if len(fixed := np.flatnonzero(np.concatenate([each.fixed for each in answers]))):
-                self._keep(rows.take(fixed), examples[new[fixed]])
+            fixed = np.flatnonzero([row for each in answers for row in each.fixed])
+            if len(fixed):
+                self._keep(rows if len(fixed) == len(rows) else rows.take(fixed), examples[new[fixed]])
             if known.any():
                 rows = Rows.join([rows, self._cached(candidates[known], examples[known])])
             return rows.take(np.argsort(np.concatenate([new, np.flatnonzero(known)])))
@@ -174,11 +176,11 @@ class Loader:
         return finish
 
     def _encode(self, request: _Request) -> _Encoded:
-        randoms = [_RowRandom(request.seed, position) for position in request.positions.tolist()]
+        randoms = [_RowRandom(request.seed, position) for position in request.positions]
         parts = []
-        for index in np.unique(request.candidates).tolist():
-            own = slice(*np.searchsorted(request.candidates, [index, index + 1]))
-            parts.append(encode(self._candidates[index], request.examples[own], randoms[own]))
+        for index in dict.fromkeys(request.candidates):
+            own = slice(bisect_left(request.candidates, index), bisect_right(request.candidates, index))
+            parts.append(encode(self._candidates[index], map(Example._make, request.examples[own]), randoms[own]))
         return _Encoded(Rows.join(parts), [random.draws == 0 for random in randoms])
 
     def _cached(self, candidates: Ints, examples: Ints) -> Rows:
