@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import torch
 
 import yoto_core
 from helpers import at_step, contents, tiny
 from models import mixed_rows, new_step
+from yoto_core.model.llama import Llama
 from yoto_core.training import lazy_rows
 from yoto_core.training.weights import WeightAverage
 
@@ -42,6 +44,19 @@ def test_lazy_rows_end_where_adamw_takes_them(small_tables_are_lazy, micro_batch
     assert behind == {"embedding", "lm_head"}
     for lazy, whole in zip(found, expected):
         assert (lazy - whole).norm() < 2e-3 * whole.norm()
+
+
+def test_a_tied_table_can_be_lazy(small_tables_are_lazy, monkeypatch):
+    own = Llama.new_embeddings
+    monkeypatch.setattr(Llama, "new_embeddings", lambda *arguments: (own(*arguments)[0],) * 2)
+    whole = new_step()
+    small_tables_are_lazy()
+    lazy = new_step()
+    for step in (whole, lazy):
+        for number in range(1, 4):
+            step(lambda number=number: rows_for(number), 0.1)
+    assert list(lazy.optimizer.lazy) == ["embedding"]
+    torch.testing.assert_close(lazy.model.output_table(), whole.model.output_table(), rtol=0, atol=1e-4)
 
 
 def test_a_step_does_not_touch_the_rows_that_it_does_not_use(small_tables_are_lazy):
