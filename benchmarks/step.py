@@ -7,7 +7,6 @@ from statistics import median
 import click
 import numpy as np
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM
 
 import yoto_core
 from yoto_core.data.loader import Loader, Sampler
@@ -58,6 +57,9 @@ def packed(rows, which, sequences=0):
 
 def peer(config, vocabulary, device, batches, compiled, attention):
     """A step on batch number `turn`. Its batches are built beforehand and it has no number head: both favour it."""
+    # Imported here, so that a measurement of yoto's memory does not count it.
+    from transformers import LlamaConfig, LlamaForCausalLM
+
     shape = config.model.shape
     llama = LlamaConfig(
         vocab_size=len(vocabulary),
