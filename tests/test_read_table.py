@@ -44,6 +44,12 @@ def test_parquet_and_a_table_with_no_header():
     assert list(read_table("a.csv", header=False).rows) == [(1, {"1": "1", "2": "2"}), (2, {"1": "3", "2": "4"})]
 
 
+@pytest.mark.parametrize("separator", "\t;|")
+def test_a_comma_in_every_row_is_no_separator_beside_another(separator):
+    Path("a.txt").write_text(f"0,5{separator}wet\n1,5{separator}dry\n")
+    assert [row["1"] for _, row in read_table("a.txt", header=False).rows] == ["0,5", "1,5"]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

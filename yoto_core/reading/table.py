@@ -74,7 +74,9 @@ def _delimited(file: DataFile, wanted: Wanted | None, header: bool) -> Table:
 
 def _first_full_line(file: DataFile) -> Columns | None:
     """Takes the separator that splits the most lines into one number of fields. With none, there is one column."""
-    shapes = Counter((each, len(cells_of(line.text, each))) for each in file.delimiters for line in file.top)
+    # In a tie the first wins, and a comma is the likeliest to stand inside cells.
+    delimiters = sorted(file.delimiters, key="\t;|,".index)
+    shapes = Counter((each, len(cells_of(line.text, each))) for each in delimiters for line in file.top)
     usual = [each for (each, width), lines in shapes.most_common() if width > 1 and 2 * lines > len(file.top)]
     delimiter = usual[0] if usual else file.delimiters[0]
     # A spreadsheet pads its titles with empty cells, and a few rows may have cells too many.
