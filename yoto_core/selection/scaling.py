@@ -1,8 +1,9 @@
 """How the gaps between text tokenizers move with the size of the model, and where they will be at a larger one.
 
-A loss is its size's level, plus the candidate's own offset, plus the candidate's slope times the logarithm of the
-parameters, plus a seed's noise. Offsets and slopes are Gaussian processes over the logarithm of the vocabulary, so
-neighbours lend each other strength. No direction is assumed: a slope is 0 until the sizes show one.
+A loss is its size's level, plus the candidate's own offset, plus a power of the parameters, plus a seed's noise. That
+power is written as a slope at the largest size and a rate at which the slope fades, so a handicap that is dying out is
+not carried on into a lead. Offsets and slopes are Gaussian processes over the logarithm of the vocabulary, so neighbours
+lend each other strength. No direction is assumed: a slope is 0 until the sizes show one.
 """
 
 from collections import Counter
@@ -11,7 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.special import softmax
 
 from yoto_core.statistics import Scores
@@ -24,9 +25,9 @@ _OWN_SHARES = (0.001, 0.02)
 # Vocabularies that differ by this factor are about half alike.
 _LENGTH_SCALE = np.log(10)
 _KIND_SHARE = 0.25
-# Past the largest size a trend may go on, or fade by this much for each factor of e. Gaps between power laws do.
-_FASTEST_FADING = 0.7
-# And a new one may begin, as strong as this share of those seen.
+# The exponents that the power may have. It takes three sizes to tell them apart.
+_FADINGS = (0.05, 0.3, 0.7, 1.5)
+# Past the largest size a new trend may begin, as strong as this share of those seen.
 _NEW_TREND = 0.5
 
 
@@ -73,6 +74,19 @@ def _normal(mean: Scores, covariance: Scores, count: int, random: np.random.Gene
     return mean + random.standard_normal((count, len(mean))) @ root.T
 
 
+def _reach(distance: Scores | float, fading: Scores | float) -> Scores:
+    """How far a slope of 1 moves a loss, over `distance` in the logarithm of the parameters."""
+    return -np.expm1(-fading * distance) / fading
+
+
+class _Spreads(NamedTuple):
+    offset: float
+    slope: float
+    noise: float
+    own_share: float
+    fading: float
+
+
 class Scaling:
     """Joint draws of every candidate's loss at any size. Only gaps are forecast: the level stays the largest's."""
 
@@ -80,37 +94,32 @@ class Scaling:
         self.names, count = list(field), len(field)
         sizes = sorted({point.parameters for point in points}, reverse=True) or [1.0]
         self._largest = sizes[0]
-        levels = [np.mean([each.loss for each in points if each.parameters == size] or [1.0]) for size in sizes]
-        self._level, self._unit = levels[0], abs(levels[0])
+        levels = np.array([np.mean([each.loss for each in points if each.parameters == size] or [1]) for size in sizes])
+        self._level = levels[0]
 
-        design, losses = np.zeros((len(points), 2 * count + len(sizes))), np.zeros(len(points))
-        for row, (name, parameters, loss) in enumerate(points):
-            candidate, size = self.names.index(name), sizes.index(parameters)
-            design[row, [candidate, count + candidate, 2 * count + size]] = 1, np.log(parameters / self._largest), 1
-            losses[row] = (loss - levels[size]) / abs(levels[size])
-
+        of_candidate = np.eye(count)[[self.names.index(point.candidate) for point in points]]
+        of_size = np.eye(len(sizes))[[sizes.index(point.parameters) for point in points]]
+        distances = of_size @ np.log(np.array(sizes) / self._largest)
+        losses = (np.array([point.loss for point in points]) - of_size @ levels) / np.abs(of_size @ levels)
         correlations = {share: _correlation(list(field.values()), share) for share in _OWN_SHARES}
-        choices, fits = list(product(_OFFSETS, _SLOPES, _NOISES, _OWN_SHARES)), []
-        for offset, slope, noise, share in choices:
-            prior = np.eye(design.shape[1])
-            prior[:count, :count] = offset**2 * correlations[share]
-            prior[count : 2 * count, count : 2 * count] = slope**2 * correlations[share]
-            fits.append(_Fit(design, losses, prior, noise))
 
-        random = np.random.default_rng(0)
-        chosen = np.sort(random.choice(len(fits), DRAWS, p=softmax([fit.log_evidence for fit in fits])))
+        def fit(spreads: _Spreads) -> _Fit:
+            design = np.hstack([of_candidate, of_candidate * _reach(distances, spreads.fading)[:, None], of_size])
+            alike = correlations[spreads.own_share]
+            prior = block_diag(spreads.offset**2 * alike, spreads.slope**2 * alike, np.eye(len(sizes)))
+            return _Fit(design, losses, prior, spreads.noise)
+
+        choices = list(map(_Spreads._make, product(_OFFSETS, _SLOPES, _NOISES, _OWN_SHARES, _FADINGS)))
+        fits, random = list(map(fit, choices)), np.random.default_rng(0)
+        chosen = np.sort(random.choice(len(fits), DRAWS, p=softmax([each.log_evidence for each in fits])))
         drawn = np.concatenate([fits[at].draw(times, random) for at, times in Counter(chosen).items()])
         self._offsets, self._slopes = drawn[:, :count] + drawn[:, 2 * count, None], drawn[:, count : 2 * count]
-        slope_spreads = np.array([choices[at][1] for at in chosen])[:, None]
+        self._fadings = np.array([[choices[at].fading] for at in chosen])
         unseen = _normal(np.zeros(count), correlations[max(_OWN_SHARES)], DRAWS, random)
-        self._new_slopes = _NEW_TREND * slope_spreads * unseen
-        self._fading = random.uniform(1e-6, _FASTEST_FADING, (DRAWS, 1))
+        self._new_slopes = _NEW_TREND * np.array([[choices[at].slope] for at in chosen]) * unseen
 
     def at(self, parameters: float) -> Scores:
         """[draws, candidates]. A row is the same possible world at every size."""
-        distance = np.log(parameters / self._largest)
-        moved = self._slopes * distance
-        if distance > 0:
-            faded = -np.expm1(-self._fading * distance) / self._fading
-            moved = self._slopes * faded + self._new_slopes * distance
-        return self._level + self._unit * (self._offsets + moved - moved.mean(axis=1, keepdims=True))
+        distance = float(np.log(parameters / self._largest))
+        moved = self._slopes * _reach(distance, self._fadings) + self._new_slopes * max(distance, 0.0)
+        return self._level + abs(self._level) * (self._offsets + moved - moved.mean(axis=1, keepdims=True))

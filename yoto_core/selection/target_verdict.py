@@ -30,15 +30,18 @@ class TargetVerdict:
         self._draws = draws + unmeasured * np.random.default_rng(1).standard_normal(draws.shape)
         self._column = {name: at for at, name in enumerate(scaling.names)}
         means = dict(zip(scaling.names, draws.mean(axis=0)))
-        self.winner = min(finalists, key=means.__getitem__)
-        self.order = sorted(means, key=lambda name: (name != self.winner, means[name]))
+        regrets = self._draws - self._draws.min(axis=1, keepdims=True)
+        # Squared, so that a candidate that is sure to be near the best goes before one that may be far from it.
+        risks = dict(zip(scaling.names, (regrets**2).mean(axis=0)))
+        self.winner = min(finalists, key=risks.__getitem__)
+        self.order = sorted(means, key=lambda name: (name != self.winner, risks[name]))
         wins = np.bincount(self._draws.argmin(axis=1), minlength=len(means)) / len(draws)
         self.chance_best = dict(zip(scaling.names, wins.tolist()))
 
         self._close = [name for name in self.order[1:] if means[name] - means[self.winner] <= margin]
-        regrets = self._draws[:, self._column[self.winner]] - self._draws.min(axis=1)
+        is_safe = float((regrets[:, self._column[self.winner]] <= margin).mean()) >= SURE_OF_A_DRAW
         self.is_lead = self.chance_best[self.winner] >= confidence and not self._close
-        self.is_draw = bool(self._close) and float((regrets <= margin).mean()) >= SURE_OF_A_DRAW
+        self.is_draw = bool(self._close) and is_safe
         self.is_settled = self.is_lead or self.is_draw
 
     @property
