@@ -14,6 +14,7 @@ import yoto_core
 from helpers import at_step, cli, contents
 from tiny_models import save_model
 from yoto_cli import trade_offs
+from yoto_cli.glossary import Glossary
 from yoto_core import Dataset, Entry, Example, Groups, InputError, Interrupted, Result
 from yoto_core.data.keeping_out import kept_out
 from yoto_core.result import Adaptation, Alone, Flops, TradeOff
@@ -165,6 +166,12 @@ def test_the_recommendation_weighs_what_is_lost(result, name, said):
     assert result.recommended == name
     assert what_to_use(result) == (f"Use {name}" if name else "Use none yet")
     assert said in " ".join(explanations(result))
+
+
+def test_an_extension_is_not_explained_as_the_models_own_tokenizer():
+    own, extension, *_ = Glossary().new_words("hf:a/b+extend:2000+3digit")
+    assert own == "hf:a/b: that model's own tokenizer"
+    assert extension.startswith("extend:2000: 2000 more tokens")
 
 
 FILLER = "Nothing here is in any other text, and it is long enough to be most of a span"

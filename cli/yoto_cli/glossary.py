@@ -11,6 +11,11 @@ _FAMILIES = {
     "bpe": "byte-pair encoding, learned from the training text",
     "unigram": "a Unigram model, learned from the training text",
 }
+# What may follow a pretrained model's name.
+_ADAPTATIONS = {
+    "extend": "{size} more tokens, learned from the training text; every old token stays",
+    "swap": "{size} tokens, learned from the training text, in place of the model's own",
+}
 _SPLITTINGS = {
     "none": "tokens may cross spaces",
     "words": "tokens stay within words",
@@ -39,11 +44,20 @@ class Glossary:
         return [f"{word}: {meaning}" for word, meaning in found]
 
     def _words(self, name: str) -> Iterator[tuple[str, str]]:
-        source, plus, number_format = name.rpartition("+")
-        if plus and plugin_name(number_format) in self._summaries:
-            yield from self._of_one(source)
+        source, plus, last = name.rpartition("+")
+        prefix, _, rest = last.partition(":")
+        size = rest.partition(":")[0]
+        if plus and plugin_name(last) in self._summaries:
+            yield from self._words(source)
             yield "+", "numbers are written in the format that follows"
-            yield from self._of_one(number_format)
+            yield from self._of_one(last)
+        elif plus and prefix in _ADAPTATIONS:
+            yield from self._words(source)
+            yield f"{prefix}:{size}", _ADAPTATIONS[prefix].format(size=size)
+        elif plus and prefix in _FAMILIES:
+            yield from self._words(source)
+            yield "+", "its tokens are joined by what follows"
+            yield from self._of_one(last)
         else:
             yield from self._of_one(name)
 
