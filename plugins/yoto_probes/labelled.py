@@ -1,6 +1,7 @@
 """From rows with a label to a probe of classes or of values."""
 
 from collections import Counter
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -128,7 +129,7 @@ def _with_every_class_first(rows: list[Row], classes: list[str]) -> list[Row]:
     return [rows[at] for at in np.argsort(turns, kind="stable")]
 
 
-def _summary(source: Source, kind: str, labels: list[str | float]) -> str:
+def _summary(source: Source, kind: str, labels: Sequence[str | float]) -> str:
     counts = Counter(labels)
     if kind == "values":
         what = f"values from {min(counts):g} to {max(counts):g}"

@@ -115,7 +115,7 @@ def _train_and_score(trainer: Trainer, checkpointer: Checkpointer) -> dict[str, 
     for index, (bits, flops) in untouched.items():
         state.candidates[index].untrained_kept = bits
         state.flops += flops
-    side_scores = {}
+    side_scores: dict[str, Scores] = {}
     for each in state.active:
         state.candidates[each.index].kept, flops = bits_on_keep_text(trainer, each)
         state.flops += flops

@@ -14,7 +14,8 @@ from yoto_core.model.shared import SharedModel
 @torch.no_grad()
 def mean_states(model: SharedModel, rows: Rows) -> NDArray[np.float32]:
     """[rows, width]: the mean of the states that follow each token of a row's answer, the last one too."""
-    lengths = rows.lengths.clip(max=model.backbone.position_limit)
+    limit = model.backbone.position_limit
+    lengths = np.minimum(rows.lengths, limit) if limit else rows.lengths
     placement, counts = padded(lengths), lengths - rows.prompt_lengths
     tokens = to_device(lay_out(model.vocabulary, rows, lengths, placement), model.device)
     slots = as_tensor(spans(placement.first_slots + rows.prompt_lengths, counts)).to(model.device)

@@ -9,7 +9,7 @@ from yoto_core.data.held_out import HeldOut
 from yoto_core.data.study import Study
 from yoto_core.interfaces.metric import Metric
 from yoto_core.outcome import TrialOutcome, side_key
-from yoto_core.result import Estimate, Lead, Result, SideScores
+from yoto_core.result import Estimate, Evidence, Lead, Result, SideScores
 from yoto_core.selection.verdict import Judgement
 
 
@@ -26,8 +26,9 @@ def with_probe_scores(result: Result, study: Study, outcomes: Sequence[TrialOutc
         sides.append(evolve(side, probe=each.probe.name, is_main=each.is_first))
     ranking = []
     for entry in result.ranking:
-        own = [side for side in sides if side.probe and side.is_main and entry.name in side.scores]
-        ranking.append(evolve(entry, probes={side.probe: side.scores[entry.name].score for side in own}))
+        own = {side.probe: side.scores.get(entry.name) for side in sides if side.probe and side.is_main}
+        probes = {probe: each.score for probe, each in own.items() if each and each.score is not None}
+        ranking.append(evolve(entry, probes=probes))
     return evolve(result, ranking=ranking, side_scores=[each for each in sides if each.metric != result.metric])
 
 
@@ -49,7 +50,7 @@ def _side(
     settings = evolve(study.config.verdict, margin=0.0)
     judgement = Judgement(metric, settings, {name: units[name] for name in best_first})
     posterior, first = judgement.posterior, judgement.winner
-    evidence = "alone" if any(each.trial.alone for each in outcomes) else "screen"
+    evidence: Evidence = "alone" if any(each.trial.alone for each in outcomes) else "screen"
     scores = {name: Estimate(evidence, *posterior.estimate(name), judgement.chance_best[name]) for name in best_first}
     if result.winner not in scores or first == result.winner:
         return evolve(side, scores=scores)
