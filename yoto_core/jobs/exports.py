@@ -61,7 +61,7 @@ class ExportCheck:
 
     def __init__(self, trained: TrainedModel, most_prompts: int = 32) -> None:
         profile = trained.profile
-        # A model whose rows have no end token continues a text, and answers no prompt.
+        # A model whose rows have no end token writes until it is stopped.
         self._ends = trained.vocabulary.candidates[0].ends
         self.sample_prompt = trained.objective.made_up_prompt(profile)
         self.examples = trained.validation_examples(most_prompts)
@@ -71,7 +71,7 @@ class ExportCheck:
             self.summary = (
                 "It was checked against yoto predict on one made-up prompt, since the run's data is not at hand."
             )
-        if self._ends:
+        if not profile.any_text:
             prompts = [trained.objective.read_prompt(profile, original_of(each).prompt) for each in self.examples]
         else:
             prompts = [(prompt + answer)[:_PROMPT_CHARACTERS] for prompt, answer in self.examples]
