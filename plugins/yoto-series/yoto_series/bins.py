@@ -1,4 +1,4 @@
-"""One token a number, rounded to the nearest of N centres, as in Chronos (Ansari et al. 2024)."""
+"""One token a number, rounded to the nearest of N centres, as in Chronos."""
 
 import math
 import re
