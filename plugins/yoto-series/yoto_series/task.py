@@ -137,8 +137,8 @@ def _notes(windows: Windows, validation: list[Window], held_out: list[Recoded]) 
     unscored = [each.name for each, scale in zip(windows.series, windows.mase_scales) if not scale]
     if unscored:
         yield (
-            f"{len(unscored):,} of the series, such as {unscored[0]!r}, are not scored: they have no change over a "
-            "season in training, so MASE has no scale."
+            f"{len(unscored):,} of the series, such as {unscored[0]!r}, are not scored: in training they are too "
+            "short or too flat to give MASE a scale."
         )
     if windows.units_are_series:
         yield "The validation period is short, so intervals take the series as independent, which they may not be."
