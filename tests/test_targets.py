@@ -31,9 +31,11 @@ QUICK = TEXT | {
     "text.validation_size": 60,
     "text.test_size": 10,
     "train.batch_size": 8,
-    "train.alone_steps": 50,
+    "train.alone_steps": 30,
     "eval.times": 1,
     "eval.min_progress": 0.0,
+    "checkpoint.times": 2,
+    "finals": 3,
     "target": "1B",
 }
 
@@ -128,7 +130,7 @@ def test_a_run_with_a_target_climbs_and_speaks_of_the_target(ladder):
 
 def test_a_ladder_resumes_to_the_same_files(ladder):
     with pytest.raises(Interrupted):
-        yoto_core.run("stopped", QUICK, jobs=1, observers=[at_step(40)])
+        yoto_core.run("stopped", QUICK, jobs=1, observers=[at_step(20)])
     said = cli("resume", "stopped", "--jobs", 1).stdout
     assert read_result(Path("stopped")) == read_result(ladder)
     assert contents("stopped")["scores.safetensors"] == contents(ladder)["scores.safetensors"]
@@ -139,7 +141,7 @@ def test_a_ladder_resumes_to_the_same_files(ladder):
 def test_a_winner_at_the_edge_comes_with_the_command_that_widens_the_field(ladder):
     result, config = read_result(ladder), load_config(QUICK)
     assert beyond_the_edge(evolve(result, winner="bpe:320")) is None
-    at_edge = evolve(result, winner="bpe:512")
+    at_edge = evolve(result, winner="bpe:512", recommended="bpe:512")
     assert any("largest vocabulary of the field" in line for line in explanations(at_edge))
     assert answer_for(at_edge, config, "run").command == "yoto extend run --tokenizer bpe:1024 --tokenizer bpe:2048"
     wider = yoto_core.extend(ladder, "wider", tokenizers=["bpe:1024"], finals=1, jobs=1)
@@ -157,6 +159,6 @@ def test_a_larger_budget_reaches_a_larger_size_with_its_own_learning_rate():
 
 
 def test_without_a_target_the_headline_names_the_size():
-    result = yoto_core.run("run", QUICK | {"target": "", "finals": 1}, jobs=1)
+    result = yoto_core.run("run", QUICK | {"target": "", "finals": 1, "tokenizers": ["bytes", "bpe:320"]}, jobs=1)
     assert result.at_target is None
     assert "in a 1x16 model" in headline(result)

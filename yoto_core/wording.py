@@ -166,11 +166,11 @@ def _needs_yoto(result: Result) -> str | None:
 
 def _of_the_ladder(result: Result, found: AtTarget) -> list[str]:
     largest = found.sizes[-1]
-    trained = ", ".join(size.model for size in found.sizes)
+    trained = " and ".join(size.model for size in found.sizes)
     times = found.behind[result.ranking[0].name].parameters / largest.parameters
-    lines = [f"Models were trained at {trained}, with the text that equal FLOPs would buy each at {found.target}."]
+    lines = [f"Models were trained at {trained}. Scores are those of {largest.model}, and chances are for {found.target}."]
     if times >= _EXTRAPOLATED:
-        lines[0] += f" That has {times:,.0f} times the parameters of {largest.model}, so the verdict is a forecast."
+        lines[0] += f" That has {times:,.0f} times the parameters, so the verdict is a forecast."
     if result.tied_with and not is_settled(result):
         sizes = f"Vocabularies from {found.least_vocabulary:,} to {found.most_vocabulary:,} cannot be told apart there."
         lines.append(sizes if found.least_vocabulary < found.most_vocabulary else "")
