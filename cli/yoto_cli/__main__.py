@@ -1,3 +1,5 @@
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -12,6 +14,9 @@ def run() -> None:
     # The terminal's encoding may lack a character of the data, or of a message.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The imports make a million objects that last. By default, scanning them takes a quarter of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from yoto_cli.main import main
 
     main(prog_name="yoto")

@@ -8,8 +8,8 @@ from typing import Any
 
 import cattrs
 import numpy as np
+import scipy
 from attrs import astuple, define, evolve
-from scipy import stats
 
 from yoto_core.errors import InputError
 from yoto_core.plugins.factory import table_name
@@ -81,8 +81,8 @@ def agreement(first: Sequence[float], second: Sequence[float]) -> Agreement:
     scaled = [np.array(values) / np.abs(values).max() for values in (first, second)]
     return Agreement(
         float(np.corrcoef(*scaled)[0, 1]),
-        float(stats.spearmanr(first, second).statistic),
-        float(stats.kendalltau(first, second).statistic),
+        float(scipy.stats.spearmanr(first, second).statistic),
+        float(scipy.stats.kendalltau(first, second).statistic),
     )
 
 
