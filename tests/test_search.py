@@ -108,12 +108,17 @@ def test_a_leader_has_no_lead_while_untrained_candidates_might_beat_it():
     assert len(found.judgement.chance_best) == 20
 
 
-@pytest.mark.parametrize(("budget", "models", "round_size"), [(3.3, 1000, 2), (9, 4, 2), (9, 1000, 8), (1.01, 1, 1)])
+@pytest.mark.parametrize(("budget", "models", "round_size"), [(3.3, 1000, 2), (9, 4, 2), (12, 1000, 8), (1.01, 1, 1)])
 def test_the_limits_hold_and_a_model_is_finished(budget, models, round_size):
     found = search(*designed_field(None), budget=budget, models=models, round_size=round_size)
     assert found.spent <= budget
     assert len({each[:2] for each in requests(found)}) <= models
     assert max(map(len, found.rounds)) == round_size
+
+
+def test_a_wide_round_leaves_most_of_the_budget_for_what_it_shows():
+    found = search(*designed_field(None), budget=8, round_size=64)
+    assert 2 < len(found.rounds[0]) <= 7
     assert found.judgement
 
 

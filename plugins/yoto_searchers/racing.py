@@ -25,6 +25,8 @@ _IN_REACH, _MOST_SAVED = 0.3, 0.3
 _REAL_CHANCE = 0.15
 # Where the models that may be started are few, up to this many of them are kept for second seeds.
 _KEPT_FOR_REPEATS = 3
+# A wide round is full at this share of the budget, so that later rounds can use what it shows.
+_MOST_A_ROUND, _NARROW = 0.15, 2
 
 
 @frozen
@@ -37,7 +39,7 @@ class Racing(Searcher):
         plan = _Round(search)
         for request in repeats:
             plan.add(request)
-        while len(plan.requests) < search.round_size and (best := plan.most_promising()):
+        while plan.has_room and (best := plan.most_promising()):
             plan.add(best)
         return plan.requests
 
@@ -75,6 +77,11 @@ class _Round:
         self._chance_best = {name: (search.losses[name] == best).mean() for name in self._options}
         self._has_unmet_rival = any(map(self._is_unmet_rival, self._options.values()))
         self._saved = self._owed_to_the_leader()
+
+    @property
+    def has_room(self) -> bool:
+        count, cost = len(self.requests), sum(map(self._search.cost, self.requests))
+        return count < self._search.round_size and (count < _NARROW or cost < _MOST_A_ROUND * self._whole_budget)
 
     def _is_unmet_rival(self, request: Request) -> bool:
         """One that has shown a real chance, and can still be finished."""
