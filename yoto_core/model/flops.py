@@ -1,11 +1,13 @@
 """Counting the matrix products that are run on real tokens. Attention counts as a row's full square."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from yoto_core.data.rows import Ints, Rows
 from yoto_core.data.vocabulary import Candidate, Vocabulary, blaming
@@ -18,20 +20,36 @@ def muon_flops(matrices: Iterable[torch.Tensor], bf16: bool) -> int:
     return sum(newton_schulz.flops(min(each.shape), max(each.shape), bf16) for each in matrices)
 
 
+class _Counting(TorchDispatchMode):
+    """torch's FlopCounterMode would import all of its compiler, which takes a process nearly two seconds."""
+
+    total = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        output = func(*args, **(kwargs or {}))
+        if formula := flop_registry.get(func.overloadpacket):
+            self.total += formula(*args, **(kwargs or {}), out_val=output)
+        return output
+
+
 def _head_flops(candidate: Candidate, width: int) -> tuple[int, int, int]:
     """For one value: embedding it, predicting it, and training on it. Plugins' heads are measured."""
     if candidate.value_id is None:
         return 0, 0, 0
-    with blaming(candidate.name), torch.random.fork_rng([]), FlopCounterMode(display=False) as counter:
+    with blaming(candidate.name), torch.random.fork_rng([]), _Counting() as counter:
         head = candidate.tokenizer.head(width)
         values = torch.zeros(1, candidate.tokenizer.value_size)
         hidden = torch.zeros(1, width, requires_grad=True)
         head.embed(values)
-        embed = counter.get_total_flops()
+        embed = counter.total
         head.predict(hidden)
-        predict = counter.get_total_flops() - embed
+        predict = counter.total - embed
         head.loss(hidden, values).sum().backward()
-        return embed, predict, counter.get_total_flops() - embed
+        return embed, predict, counter.total - embed
 
 
 class FlopCounter:

@@ -23,7 +23,11 @@ Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 class Linear(nn.Module):
     def __init__(self, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.randn(outputs, inputs) * (gain * inputs**-0.5))
+        weight = torch.empty(outputs, inputs)
+        # An outline needs no values, and arithmetic on the meta device would import all of torch's compiler.
+        if not weight.is_meta:
+            weight.normal_().mul_(gain * inputs**-0.5)
+        self.weight = nn.Parameter(weight)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.linear(x, self.weight)
@@ -125,7 +129,7 @@ class Llama(Backbone):
         self.shape = shape
         self.layers = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.norm = RMSNorm(shape.width)
-        frequencies = ROPE_BASE ** -(torch.arange(0, shape.head_width, 2) / shape.head_width)
+        frequencies = ROPE_BASE ** -(torch.arange(0, shape.head_width, 2, device="cpu") / shape.head_width)
         self.register_buffer("frequencies", frequencies, persistent=False)
         if shape.positions == "learned":
             self.position_limit = LEARNED_POSITIONS

@@ -122,7 +122,8 @@ class TrainStep:
         loss = output.losses.sum() / self._settings.batch_size
         learning = self._learning()
         # A loss that is not finite must spoil the gradients.
-        gradients = torch.autograd.grad(loss, list(learning.values()), 1 + 0 * loss.detach(), materialize_grads=True)
+        tainted = loss * (1 + 0 * loss.detach())
+        gradients = torch.autograd.grad(tainted, list(learning.values()), materialize_grads=True)
         return _Pass(output._replace(losses=output.losses.detach()), dict(zip(learning, gradients)))
 
     def _whole_step(self, batch: Batch) -> _Pass:
