@@ -3,6 +3,7 @@
 A worker is a plain subprocess that imports only yoto, so a user's script needs no `if __name__ == "__main__"`.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -105,10 +106,14 @@ def _serve(pipe: Connection) -> None:
     terminated = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    # What the imports and the data make lasts, so scanning it for garbage only slows the start.
+    gc.disable()
     with suppress(EOFError, ConnectionError):
         work, slot = pipe.recv()
         try:
             work.load()
+            gc.freeze()
+            gc.enable()
             while isinstance(trial := pipe.recv(), Trial):
                 work.train(trial, pipe.send, lambda: terminated.is_set() or pipe.poll(), slot)
                 pipe.send(_DONE)
