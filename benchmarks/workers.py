@@ -48,6 +48,7 @@ def rows_for(own, runs, budget):
             f"{screen + finals:.2f}",
             f"{one_worker / (screen + finals):.1f}",
             f"{one_worker / (screen + packed):.1f}",
+            f"{one_worker / (screen / workers + finals):.1f}",
             mean((len(run.rounds) for run in replays), ".0f"),
             mean((run.spent for run in replays), ".1f"),
             mean(regrets),
@@ -60,7 +61,8 @@ def rows_for(own, runs, budget):
 @click.option("--runs", default=4, show_default=True, help="Replays for each table and width.")
 @click.option("--budget", type=float, help="In average models. By default, a run's own.")
 def main(names, runs, budget):
-    head = ["table", "workers", "time", "times sooner", "with no waiting", "rounds", "cost", "regret", "right"]
+    head = ["table", "workers", "time", "times sooner", "if none waited", "if all shared the screen"]
+    head += ["rounds", "cost", "regret", "right"]
     table(head, [row for name in names or TABLES for row in rows_for(truth.Truth(name), runs, budget)])
 
 
