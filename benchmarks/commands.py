@@ -80,7 +80,7 @@ def commands(inputs):
         "report": ["report", "run"],
         "table": ["table", "run"],
         "predict": ["predict", "run", "--tokenizer", "1digit", *inputs.prompts],
-        "export": ["export", "sweep", "exported", "--tokenizer", "1digit"],
+        "export": ["export", "verified", "exported", "--tokenizer", "1digit"],
     }
 
 
@@ -105,7 +105,7 @@ def calls(inputs):
         "table": lambda: yoto.resume("run").to_frame(),
         "design_effects": lambda: yoto.design_effects("run"),
         "predict": lambda: yoto.predict("run", inputs.prompts, "1digit"),
-        "export": lambda: export("sweep", "exported", "1digit"),
+        "export": lambda: export("verified", "exported", "1digit"),
     }
 
 

@@ -23,6 +23,7 @@ import truth
 import tuners
 from printing import table
 from replay import replayed
+from search import SUMMARY, YOTO
 
 TABLES = [
     "addition-230",
@@ -126,10 +127,12 @@ def row_of(name, figures):
     """A side that is never right gets the figures of its longest search, as a bound."""
     ours, theirs = figures["yoto"], figures["peer"]
     our_seconds, their_seconds = figures["yoto_seconds"], figures["peer_seconds"]
-    cells = [name, ours or f"over {_LARGE_BUDGETS[-1]}", f"{our_seconds:.0f}" if ours else "–"]
-    cells += [theirs or "never", f"{their_seconds:.0f}" if theirs else f"over {their_seconds:.0f}"]
+    cells = [name, ours or "not reached", f"{our_seconds:.0f}" if ours else "–"]
+    cells += [theirs or "not reached", f"{their_seconds:.0f}" if theirs else f"over {their_seconds:.0f}"]
     if not ours:
-        return [*cells, "yoto loses" if theirs else "neither is right"]
+        kept = json.loads(SUMMARY.read_text()).get(name)
+        regrets = f": regret {kept[YOTO]['20']:.2f} against {kept[PEER]['20']:.2f} at a cost of 20" if kept else ""
+        return [*cells, ("yoto loses" if theirs else "neither is right") + regrets]
     return [*cells, f"{our_seconds / their_seconds:.2f}" if theirs else f"under {our_seconds / their_seconds:.2f}"]
 
 
