@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
-from scipy.stats import rankdata
 
 from yoto_core.data.study import Study
 from yoto_core.interfaces.metric import Metric
@@ -33,7 +32,8 @@ def screen_order(metric: Metric, entries: Sequence[Scored], learned: bool) -> li
     by_score = sorted(entries, key=lambda entry: standing(metric, entry))
     places = np.arange(len(by_score), dtype=float)
     likely = np.flatnonzero([NATS in entry.metrics for entry in by_score])
-    by_likelihood = places[likely][rankdata([by_score[at].metrics[NATS] for at in likely], "ordinal").astype(int) - 1]
+    nats = np.array([by_score[at].metrics[NATS] for at in likely])
+    by_likelihood = places[likely][nats.argsort(kind="stable").argsort()]
     places[likely] = (places[likely] + by_likelihood) / 2 if learned else by_likelihood
     return [by_score[at] for at in np.argsort(places, kind="stable")]
 
