@@ -35,11 +35,14 @@ def with_advice(result: Result, rule: Rule, outcomes: Sequence[TrialOutcome]) ->
         ranking.append(entry)
     result = with_trade_offs(evolve(result, ranking=ranking), rule, outcomes)
     result = with_probe_scores(result, study, outcomes)
+    problems = {name: len(getattr(study.dataset, name)) for name in ("train", "validation", "test")}
+    if study.ranking_probe:
+        problems["probe"] = len(study.validation)
     return evolve(
         result,
         recommended=recommended(result),
         saturation=_saturation(study, outcomes),
-        problems={name: len(getattr(study.dataset, name)) for name in ("train", "validation", "test")},
+        problems=problems,
         unit=study.objective.unit,
         sample=sample,
     )
