@@ -206,7 +206,8 @@ def _basis(result: Result) -> list[str]:
         shared = " and from the shared model alone" if result.kind == "run" else ""
         return [f"This verdict is from an earlier yoto{shared}."]
     if result.outlook and is_out_of_reach(result):
-        return [f"Even {result.outlook.models} more models would hardly settle it. A larger validation set might."]
+        more = "More rows in the probe" if "probe" in result.problems else "A larger validation set"
+        return [f"Even {result.outlook.models} more models would hardly settle it. {more} might."]
     if outlook := result.outlook:
         return [f"{outlook.models} more models would settle it with a chance of about {chance(outlook.chance)}."]
     return []
@@ -233,6 +234,8 @@ def why_wide(entry: Entry, result: Result) -> str | None:
         return "it has one seed, and another seed could score quite differently"
     if seeds and max(seeds) - min(seeds) > (own.high - own.low) / 3:
         return f"its seeds disagree, from {number(min(seeds))} to {number(max(seeds))}"
+    if rows := result.problems.get("probe"):
+        return f"it rests on {len(seeds or result.seeds)} seeds and {rows:,} rows of the probe"
     scored = f"{result.problems['validation']:,}" if result.problems else "few"
     return f"it rests on {len(seeds or result.seeds)} seeds and {scored} validation {result.unit}"
 
