@@ -24,9 +24,9 @@ def spans(corpus, size):
             yield text
 
 
-def cpu_seconds(work, *arguments, **keywords):
+def cpu_seconds(work, *arguments):
     began = time.process_time()
-    work(*arguments, **keywords)
+    work(*arguments)
     return round(time.process_time() - began, 1)
 
 
@@ -85,7 +85,8 @@ def refit(corpus, name, megabytes):
         start.write_text("".join(spans(corpus, 200_000)), encoding="utf-8")
         short = {"model.size": "tiny", "train.steps": 2, "train.batch_size": 2, "eval.times": 1, "threads": 1}
         yoto_core.run(run, {"preset": "cpu", "task": "text", "data": str(start), "tokenizers": [name]} | short)
-        seconds = cpu_seconds(yoto_core.export, run, Path(scratch, "out"), refit=size, data=[corpus])
+        exporter = yoto_core.create("exporter", "transformers", {"transformers": {"refit": size, "data": [corpus]}})
+        seconds = cpu_seconds(exporter.export, run, Path(scratch, "out"), None)
         report(yoto=name, cpu_seconds=seconds)
     report(library=name, cpu_seconds=cpu_seconds(library_alone, name, spans(corpus, size)))
 

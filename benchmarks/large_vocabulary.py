@@ -1,13 +1,11 @@
 """A step of the 10M model on 16 spans of 1 kB with a large vocabulary: its memory, and its time beside transformers'.
 
-Times are CPU seconds of one thread, and the contenders take turns. Each peak is that of a process of its own.
+Times are CPU seconds of one thread, and the contenders take turns.
 """
 
 import json
 import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
@@ -70,9 +68,7 @@ def peak_gigabytes(corpus, size):
     step = contender("yoto", *prepared(corpus, size, 2))
     step(0)
     step(1)
-    # Unlike getrusage, this does not count the parent's peak.
-    status = Path("/proc/self/status").read_text()
-    return round(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9, 2)
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2)
 
 
 def times(corpus, size, steps, names):
@@ -95,13 +91,13 @@ def times(corpus, size, steps, names):
 @click.command(help=__doc__)
 @click.argument("corpus", type=click.Path(exists=True, dir_okay=False))
 @click.option("--size", default=50_257, show_default=True, help="GPT-2's tokens, and unused ones up to this many.")
-@click.option("--steps", default=3, show_default=True, help="Timed ones. 0 measures the memory alone.")
+@click.option("--steps", default=3, show_default=True, help="Timed ones. 0 measures yoto's peak memory over two steps.")
 @click.option("--peer", "peers", multiple=True, default=["padded"], type=click.Choice(["padded", "packed"]))
 def main(corpus, size, steps, peers):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        figures = {"peak_gigabytes": pool.submit(peak_gigabytes, corpus, size).result()}
     if steps:
-        figures |= times(corpus, size, steps, ["yoto", *peers])
+        figures = times(corpus, size, steps, ["yoto", *peers])
+    else:
+        figures = {"peak_gigabytes": peak_gigabytes(corpus, size)}
     click.echo(json.dumps(figures))
 
 
