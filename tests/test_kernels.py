@@ -19,7 +19,7 @@ def test_muons_iterations_map_each_singular_value_and_cost_what_is_counted(short
     matrix = (left * values @ right.T).float()
     with FlopCounterMode(display=False) as counter:
         (found,) = newton_schulz.orthogonalized(matrix[None], bf16=False)
-    assert counter.get_total_flops() == newton_schulz.flops(short, long, bf16=False)
+    assert counter.get_total_flops() == newton_schulz.flops(short, long, bf16=False, on_cpu=True)
     values /= values.norm()
     for _ in range(5):
         values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
@@ -30,7 +30,7 @@ def test_muons_iterations_map_each_singular_value_and_cost_what_is_counted(short
 def test_muons_products_at_10m_are_half_the_plain_ones():
     with torch.device("meta"):
         matrices = Llama(SIZES["10M"]).hidden_matrices()
-    assert 2 * muon_flops(matrices, bf16=False) < muon_flops(matrices, bf16=True)
+    assert 2 * muon_flops(matrices, bf16=False, on_cpu=True) < muon_flops(matrices, bf16=False, on_cpu=False)
 
 
 def test_the_cpus_own_layers_equal_the_plain_ones(monkeypatch):

@@ -168,7 +168,9 @@ def _of_the_ladder(result: Result, found: AtTarget) -> list[str]:
     largest = found.sizes[-1]
     trained = " and ".join(size.model for size in found.sizes)
     times = found.behind[result.ranking[0].name].parameters / largest.parameters
-    lines = [f"Models were trained at {trained}. Scores are those of {largest.model}, and chances are for {found.target}."]
+    lines = [
+        f"Models were trained at {trained}. Scores are those of {largest.model}, and chances are for {found.target}."
+    ]
     if times >= _EXTRAPOLATED:
         lines[0] += f" That has {times:,.0f} times the parameters, so the verdict is a forecast."
     if result.tied_with and not is_settled(result):

@@ -2,6 +2,7 @@
 
 from attrs import frozen
 
+from yoto_core.config.hardware import hardware_for
 from yoto_core.data.dataset import sample
 from yoto_core.data.rows import encode
 from yoto_core.data.study import Study
@@ -26,7 +27,8 @@ def candidate_costs(study: Study) -> dict[str, Cost]:
     config, vocabulary = study.config, study.vocabulary(study.tokenizers, as_alone=True)
     backbone = outline_backbone(config.model, config.plugins)
     matrices = [each for each in backbone.hidden_matrices() if each.requires_grad]
-    optimizer = muon_flops(matrices, config.train.precision == "bf16") if config.train.optimizer == "muon" else 0
+    bf16, on_cpu = config.train.precision == "bf16", not hardware_for(config.device).on_card
+    optimizer = muon_flops(matrices, bf16, on_cpu) if config.train.optimizer == "muon" else 0
     examples, costs = sample(study.dataset.train, _SAMPLED_ROWS), {}
     try:
         counter = FlopCounter(backbone, vocabulary)

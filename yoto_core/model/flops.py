@@ -15,9 +15,9 @@ from yoto_core.interfaces.backbone import Backbone
 from yoto_core.model import newton_schulz
 
 
-def muon_flops(matrices: Iterable[torch.Tensor], bf16: bool) -> int:
+def muon_flops(matrices: Iterable[torch.Tensor], bf16: bool, on_cpu: bool) -> int:
     """Of one step."""
-    return sum(newton_schulz.flops(min(each.shape), max(each.shape), bf16) for each in matrices)
+    return sum(newton_schulz.flops(min(each.shape), max(each.shape), bf16, on_cpu) for each in matrices)
 
 
 class _Counting(TorchDispatchMode):

@@ -21,7 +21,7 @@ _SHORTEST_FOR_BANDS = 128
 def orthogonalized(matrices: Tensor, bf16: bool) -> Tensor:
     """For a stack of wide matrices."""
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
-    if not _uses_bands(x.shape[1], bf16):
+    if not _uses_bands(x.shape[1], bf16, x.is_cpu):
         return _plainly(x.bfloat16() if bf16 else x).float()
     if _gram_side_pays(*x.shape[1:]):
         return _factor(x, ITERATIONS) @ x
@@ -30,9 +30,9 @@ def orthogonalized(matrices: Tensor, bf16: bool) -> Tensor:
     return x
 
 
-def flops(short: int, long: int, bf16: bool) -> int:
+def flops(short: int, long: int, bf16: bool, on_cpu: bool) -> int:
     """Of `orthogonalized`, for one matrix."""
-    if not _uses_bands(short, bf16):
+    if not _uses_bands(short, bf16, on_cpu):
         return ITERATIONS * (4 * short**2 * long + 2 * short**3)
     triangle = sum((band.stop - band.start) * band.stop for band in _bands(short))
     gram_and_result = 2 * (triangle + short**2) * long
@@ -41,8 +41,9 @@ def flops(short: int, long: int, bf16: bool) -> int:
     return ITERATIONS * (gram_and_result + 2 * short * triangle)
 
 
-def _uses_bands(short: int, bf16: bool) -> bool:
-    return short >= _SHORTEST_FOR_BANDS and not bf16
+def _uses_bands(short: int, bf16: bool, on_cpu: bool) -> bool:
+    """On a GPU the bands would triple the kernels that a step launches."""
+    return on_cpu and short >= _SHORTEST_FOR_BANDS and not bf16
 
 
 def _gram_side_pays(short: int, long: int) -> bool:

@@ -75,7 +75,8 @@ class Optimizer:
 
     @property
     def flops_per_step(self) -> int:
-        return muon_flops((self._parameters[name] for stack in self._muon.values() for name in stack), self._bf16)
+        matrices = [self._parameters[name] for stack in self._muon.values() for name in stack]
+        return muon_flops(matrices, self._bf16, self.lr_factor.is_cpu)
 
     def state_dict(self) -> dict[str, Tensor]:
         state = dict(self._state)
