@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import click
+import numpy as np
 
 import yoto_core
 from printing import table
@@ -56,6 +57,20 @@ def report(run, sweep):
     click.echo(json.dumps(figures, indent=1))
 
 
+def report_more_samples(folder, run):
+    """What the noise of a few samples costs, for the finalist that is the cheapest to sample."""
+    finalists = [entry for entry in run.ranking if entry.alone]
+    trained = yoto_core.TrainedModel(folder, min(finalists, key=lambda entry: entry.deployment.tokens_per_example).name)
+    windows = trained.validation_examples(run.problems["validation"])
+    truth = np.array([window.original.answer.split() for window in windows], float)
+    scales = np.array([window.details["mase_scale"] for window in windows])
+    for samples in (16, 128):
+        trained.profile.objective_state["samples"] = samples
+        forecasts = trained.predict([window.original.prompt for window in windows])
+        misses = np.array([each.split() for each in forecasts], float) - truth
+        click.echo(f"{trained.name} with {samples} samples: MASE {(abs(misses).mean(axis=1) / scales).mean():.3f}")
+
+
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True))
 @click.argument("out", type=click.Path(path_type=Path))
@@ -64,6 +79,7 @@ def main(data, out):
     run = finished(yoto_core.run, out / "run", settings)
     sweep = finished(yoto_core.sweep, out / "sweep", settings | {"seeds": 2})
     report(run, sweep)
+    report_more_samples(out / "run", run)
     if not (out / "exported").exists():
         exporter = yoto_core.create("exporter", yoto_core.TrainedModel.exporter_for(out / "run"))
         click.echo("\n".join(exporter.export(out / "run", out / "exported", None)))
