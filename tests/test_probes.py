@@ -108,7 +108,7 @@ def test_a_job_goes_on_once_its_probes_have_moved(settings, run):
     ("gap", "said"),
     [
         (0.3, "The two disagree: bytes wins by bits per byte, but by accuracy on next, bpe:280 is ahead"),
-        (0.02, "By accuracy on next, bpe:280 is first, but not clearly"),
+        (0.02, "By accuracy on next, bpe:280 is first, but among 2 finalists that can be luck"),
         (-0.1, "The winner is first by accuracy on next too"),
     ],
 )

@@ -29,4 +29,5 @@ def _line(result: Result, side: SideScores, number: Callable[[float], str]) -> s
             f"The two disagree: {result.winner} wins by {result.metric_label}, but by {side.label}, {first} is ahead "
             f"of it by {gap}. To rank on that: --metric {side.metric}"
         )
-    return f"By {side.label}, {first} is first, but not clearly: it is ahead of the winner by {gap}."
+    luck = f"among {len(side.scores)} finalists that can be luck"
+    return f"By {side.label}, {first} is first, but {luck}: it is ahead of the winner by {gap}."
