@@ -371,10 +371,15 @@ def test_exports_forecast_in_the_series_units(run):
     assert yoto_core.predict("own", record["prompt"]) == [record["given"]]
 
     cli("export", run, "plain", "--tokenizer", "bins:16")
-    scaling, values = runpy.run_path("plain/scaling.py")["SCALING"], floats(record["prompt"])
+    scaling = runpy.run_path("plain/scaling.py")["SCALING"]
     tokenizer, model = AutoTokenizer.from_pretrained("plain"), AutoModelForCausalLM.from_pretrained("plain")
-    inputs = tokenizer(scaling.prompt(values), return_tensors="pt")
     torch.manual_seed(0)
-    ids = model.generate(**inputs, do_sample=True, top_k=0, num_return_sequences=16)[:, inputs.input_ids.shape[1] :]
-    forecast = scaling.forecast(values, tokenizer.batch_decode(ids, skip_special_tokens=True))
-    assert forecast == pytest.approx(floats(record["expected"]), abs=25)
+    gaps = []
+    for record in predictions(run, "bins:16")[:12]:
+        values = floats(record["prompt"])
+        inputs = tokenizer(scaling.prompt(values), return_tensors="pt")
+        ids = model.generate(**inputs, do_sample=True, top_k=0, num_return_sequences=16)
+        answers = tokenizer.batch_decode(ids[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+        gaps += np.subtract(scaling.forecast(values, answers), floats(record["given"])).tolist()
+    # The two draw other samples. The wave's range is 100.
+    assert np.median(np.abs(gaps)) < 15
