@@ -47,7 +47,7 @@ def table_rows(file: DataFile, columns: Columns) -> Records:
     width = max(at for at, field in enumerate(fields, 1) if field)
     cell = rf' *+(?:"(?:[^"]++|"")*+"[^\S{delimiter}]*+|(?!")[^{delimiter}]*+)'
     well_quoted = re.compile(rf"{cell}(?:[{delimiter}]{cell})*+")
-    first = columns.line + columns.has_header
+    first = columns.line + 1 if columns.has_header else columns.line
     raw: list[str] = []
 
     def lines() -> Iterator[str]:
