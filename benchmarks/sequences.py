@@ -15,9 +15,12 @@ import yoto_core
 from yoto_hf.exporting import export
 
 SETTINGS = {"task": "text", "preset": "cpu", "device": "cpu", "threads": 1}
-# By a file's name, what its example sets beside them.
 FOR_MOLECULES = ["smiles", "selfies", "smiles+bpe:256", "smiles+bpe:1024"]
-MORE = {"hiv.csv": {"model": "tiny", "train.alone_steps": 200, "tokenizers": FOR_MOLECULES}}
+# By a file's name, what else its example sets.
+MORE = {
+    "lambda_virus.fa": {"text.span": 128},
+    "hiv.csv": {"model": "tiny", "train.alone_steps": 200, "tokenizers": FOR_MOLECULES},
+}
 
 
 def finished(job, folder, settings):

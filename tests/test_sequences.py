@@ -167,8 +167,10 @@ def test_files_beside_genomes_are_skipped_and_headers_can_group(package):
 def test_defaults_follow_the_data_and_give_way_to_the_user(package):
     genome = configured(written("data/a.fa", f">one\n{GENOME}"))
     assert "kmer:6" in genome.tokenizers
-    assert genome.train.alone_steps * genome.train.batch_size * 128 < 4 * len(GENOME)
+    assert genome.train.alone_steps * genome.train.batch_size * 120 < 4 * len(GENOME)
     assert configured("data/a.fa", model="10M").train.alone_steps == genome.train.alone_steps
+    spans = inspect_data(genome, 1).dataset.validation
+    assert all(len(span.answer) % length == 0 for span in spans for length in (2, 3, 4, 5, 6, 8))
     assert not genome.is_set("tokenizers")
     assert "kmer:6" not in configured(written("b.fa", ">p\nMKVLAAGIVGLLLAQPSEW\n")).tokenizers
     assert configured("data/a.fa", tokenizers=["bytes"]).tokenizers == ["bytes"]

@@ -21,16 +21,19 @@ _FOR_NUCLEOTIDES += ["chars+bpe:16", "chars+bpe:256", "chars+unigram:64"]
 _FOR_PROTEINS = ["chars", "kmer:2", "chars+bpe:64", "chars+bpe:256", "chars+bpe:1024", "chars+unigram:256"]
 # Natural sequences are nearly random: a good model saves a few hundredths of the bits that letter counts leave.
 _MIN_PROGRESS = 0.002
-# Up to this size, training is fitted to the data. A fifth is held out, so a model reads the rest under four times.
+# Every usual K divides it. Letters that were left over in each span would cost a k-mer more than its rivals' lead.
+_SPAN = 120
+# Up to this size, training is fitted to the data.
 _SMALL_BYTES = 600_000
-_SPAN, _BATCH_SIZE, _PASSES, _FEWEST_STEPS = 128, 24, 3, 10
+_BATCH_SIZE, _EPOCHS, _TRAINED_SHARE, _FEWEST_STEPS = 24, 3.5, 0.8, 10
 
 
 class _Sequences(CorpusReader):
     def defaults(self, files: Sequence[DataFile]) -> Mapping[str, Any]:
         is_protein = not nucleotides(Counter("".join(self._first_lines(files[0])).upper()))
         tokenizers = _FOR_PROTEINS if is_protein else _FOR_NUCLEOTIDES
-        return {"tokenizers": tokenizers, "eval": {"min_progress": _MIN_PROGRESS}, **self._if_small(files)}
+        tables = {"text": {"span": _SPAN}, "eval": {"min_progress": _MIN_PROGRESS}, "train": self._if_small(files)}
+        return {"tokenizers": tokenizers, **tables}
 
     def _if_small(self, files: Sequence[DataFile]) -> dict[str, Any]:
         """A preset's training would read a virus fifty times, and every model would end worse than it began."""
@@ -41,9 +44,8 @@ class _Sequences(CorpusReader):
                 return {}
         lengths = [len(record.text) for file in files for record in self.records(file, "")]
         spans = sum(math.ceil(length / _SPAN) for length in lengths)
-        steps = max(_FEWEST_STEPS, round(_PASSES * spans / _BATCH_SIZE))
-        train = {"batch_size": _BATCH_SIZE, "steps": steps, "alone_steps": steps, "length_follows_size": False}
-        return {"text": {"span": _SPAN}, "train": train}
+        steps = max(_FEWEST_STEPS, round(_EPOCHS * _TRAINED_SHARE * spans / _BATCH_SIZE))
+        return {"batch_size": _BATCH_SIZE, "steps": steps, "alone_steps": steps, "length_follows_size": False}
 
     def _first_lines(self, file: DataFile) -> list[str]:
         """Those of sequence."""
