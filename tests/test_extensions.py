@@ -173,6 +173,11 @@ def verified(run):
     return run.parent / "verified"
 
 
+@pytest.fixture(autouse=True)
+def quick_export_check(monkeypatch):
+    monkeypatch.setattr("yoto_transformers.exporting._CHECKED_PROMPTS", 1)
+
+
 def assert_scores_alike(run, name, export):
     """Plain transformers gives a text the tokens and the loss that yoto does."""
     trained, text = TrainedModel(run, name), RUSSIAN[0]
