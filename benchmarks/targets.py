@@ -2,12 +2,14 @@
 
     python benchmarks/targets.py
 
-The target has 16 times the parameters of `tiny`. Its two seeds give the clear pairs, at equal FLOPs. The runs are real,
-and share no seed with it. All are kept in benchmarks/results, and only the missing ones are trained.
+The target has 16 times the parameters of `tiny`. Every candidate is trained there at equal FLOPs, and the best three
+on a second seed. The runs are real, and share no seed with those.
+All are kept in benchmarks/results, and only the missing ones are trained.
 """
 
 import json
 import tempfile
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 
@@ -28,7 +30,7 @@ from yoto_core.config.target import size_settings
 _RUNS = records.RESULTS / "target-runs.jsonl"
 # The default model's steps, and what the rule makes of them at the other sizes. They are 28% of the preset's.
 _STEPS = {"tiny": 95, "small": 166, "8x128": 400}
-_TARGET, _TRUTH_SEEDS, _SMALL_SEEDS = "8x128", (0, 1), (100, 101)
+_TARGET, _SMALL_SEED, _REPEATED = "8x128", 100, 3
 
 
 def _jobs(setting, size, seed):
@@ -67,10 +69,24 @@ def _by_largest_size(run):
     return list(dict.fromkeys([*order, *run["order"]]))
 
 
+def _repeats(setting):
+    scores = _scores(setting, _TARGET, 0)
+    best = sorted(scores, key=scores.get)[:_REPEATED]
+    return [job for job in _jobs(setting, _TARGET, 1) if job.candidate in best]
+
+
+def _clear_pairs(truth):
+    """On the seeds that both have."""
+    for pair in combinations(truth, 2):
+        seeds = min(len(truth[name]) for name in pair)
+        yield from clear_pairs(BITS_PER_BYTE, {name: -truth[name][:seeds] for name in pair})
+
+
 def report(setting, runs):
-    seeds = [_scores(setting, _TARGET, seed) for seed in _TRUTH_SEEDS]
-    truth = {name: np.array([own[name] for own in seeds]) for name in seeds[0]}
-    pairs = list(clear_pairs(BITS_PER_BYTE, {name: -own for name, own in truth.items()}))
+    truth = {name: np.array([score]) for name, score in _scores(setting, _TARGET, 0).items()}
+    for job in _repeats(setting):
+        truth[job.candidate] = np.append(truth[job.candidate], records.find(job)["ranking"][job.candidate]["score"])
+    pairs = list(_clear_pairs(truth))
     means = {name: own.mean() for name, own in truth.items()}
     best = min(means, key=means.get)
     table([setting, _TARGET], [[f"`{name}`", f"{means[name]:.3f}"] for name in sorted(means, key=means.get)])
@@ -84,12 +100,12 @@ def report(setting, runs):
     figure, order = model_free.best_order(setting, lambda order: sum(right(order)))
     ways = {"the forecast": [run["order"] for run in runs], "the largest size reached": [*map(_by_largest_size, runs)]}
     for size in ("tiny", "small"):
-        sweeps = [_scores(setting, size, seed) for seed in _SMALL_SEEDS]
-        ways[f"a sweep at `{size}`"] = [sorted(own, key=own.get) for own in sweeps]
+        scores = _scores(setting, size, _SMALL_SEED)
+        ways[f"a sweep at `{size}`"] = [sorted(scores, key=scores.get)]
     ways[f"no model: {figure}"] = [order]
     table(["", "clear pairs", "regret"], [[way, count(right(*own)), regret(own)] for way, own in ways.items()])
 
-    sweep = fmean(sum(records.find(job)["flops"] for job in _jobs(setting, _TARGET, seed)) for seed in _TRUTH_SEEDS)
+    sweep = sum(records.find(job)["flops"] for job in _jobs(setting, _TARGET, 0))
     leads = [run["order"][0] for run in runs if run["verdict"] == "lead"]
     held = [
         gap["low"] <= means[name] - means[run["order"][0]] <= gap["high"]
@@ -112,10 +128,10 @@ def report(setting, runs):
 @click.option("--workers", default=1)
 @click.option("--device", default="cpu")
 def main(settings, runs, workers, device):
-    models = [(size, seed) for size in ("tiny", "small") for seed in _SMALL_SEEDS]
-    models += [(_TARGET, seed) for seed in _TRUTH_SEEDS]
+    models = [("tiny", _SMALL_SEED), ("small", _SMALL_SEED), (_TARGET, 0)]
     for setting in available(settings or TARGETS, None, None):
         records.compute_missing([job for model in models for job in _jobs(setting, *model)], workers, device)
+        records.compute_missing(_repeats(setting), workers, device)
         report(setting, [_run(setting, seed) for seed in range(runs)])
 
 
