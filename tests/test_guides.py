@@ -67,5 +67,5 @@ def test_choosing_a_tokenizer_to_pretrain_with():
         Path("corpus", group, "all.txt").write_text("\n\n".join(documents))
     sizes = {"text.span": 32, "text.validation_size": 20, "text.test_size": 20, "finals": 2}
     follow("guide-pretraining.md", SHORT | NARROW | sizes)
-    assert read_result(Path("runs/sizes")).ranking[0].alone.groups.keys() == {"english", "code"}
+    assert read_result(Path("runs/wider"))["bpe:4096"].alone.groups.keys() == {"english", "code"}
     assert list(Path("tokenizer").rglob("tokenizer.json"))
