@@ -2,8 +2,8 @@
 
 A loss is its size's level, plus the candidate's own offset, plus a power of the parameters, plus a seed's noise. That
 power is written as a slope at the largest size and a rate at which the slope fades, so a handicap that is dying out is
-not carried on into a lead. Offsets and slopes are Gaussian processes over the logarithm of the vocabulary, so neighbours
-lend each other strength. No direction is assumed: a slope is 0 until the sizes show one.
+not carried on into a lead. Offsets and slopes are Gaussian processes over the logarithm of the vocabulary, so
+neighbours lend each other strength. No direction is assumed: a slope is 0 until the sizes show one.
 """
 
 from collections import Counter
