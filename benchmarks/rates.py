@@ -14,7 +14,7 @@ from yoto_core.config.shapes import SIZES
 from yoto_core.config.target import size_settings
 
 _SETTING, _CANDIDATE, _STEPS = "python-target", "bpe:2048", 300
-_MULTIPLES = (0.5, 1, 2)
+_MULTIPLES = (0.5, 1, 2, 4)
 
 
 def job(size, multiple):

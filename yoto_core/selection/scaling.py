@@ -27,8 +27,10 @@ _LENGTH_SCALE = np.log(10)
 _KIND_SHARE = 0.25
 # The exponents that the power may have. It takes three sizes to tell them apart.
 _FADINGS = (0.05, 0.3, 0.7, 1.5)
-# Past the largest size a new trend may begin, as strong as this share of those seen.
+# Past the largest size new trends come and go, as a random walk with this share of the strength of those seen.
 _NEW_TREND = 0.5
+# And all gaps may shrink together, by up to this power of the parameters.
+_FASTEST_SHRINKING = 0.6
 
 
 class Vocabulary(NamedTuple):
@@ -117,9 +119,13 @@ class Scaling:
         self._fadings = np.array([[choices[at].fading] for at in chosen])
         unseen = _normal(np.zeros(count), correlations[max(_OWN_SHARES)], DRAWS, random)
         self._new_slopes = _NEW_TREND * np.array([[choices[at].slope] for at in chosen]) * unseen
+        self._shrinking = random.uniform(0, _FASTEST_SHRINKING, (DRAWS, 1))
 
     def at(self, parameters: float) -> Scores:
         """[draws, candidates]. A row is the same possible world at every size."""
         distance = float(np.log(parameters / self._largest))
-        moved = self._slopes * _reach(distance, self._fadings) + self._new_slopes * max(distance, 0.0)
-        return self._level + abs(self._level) * (self._offsets + moved - moved.mean(axis=1, keepdims=True))
+        beyond = max(distance, 0.0)
+        gaps = (self._offsets + self._slopes * _reach(distance, self._fadings)) * np.exp(-self._shrinking * beyond)
+        gaps += self._new_slopes * np.sqrt(beyond)
+        level = self._offsets.mean(axis=1, keepdims=True)
+        return self._level + abs(self._level) * (level + gaps - gaps.mean(axis=1, keepdims=True))
