@@ -260,7 +260,7 @@ def _default_preset(device: str) -> str:
 
 
 def _given_tables(settings: Mapping[str, Any]) -> Tables:
-    plain = {}
+    plain: dict[str, Any] = {}
     for key, value in settings.items():
         name = "model.size" if key == "model" and isinstance(value, str) else key
         if name == "model.size" and isinstance(value, str) and is_shape(value):

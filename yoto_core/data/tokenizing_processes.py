@@ -14,7 +14,8 @@ import torch
 
 from yoto_core.errors import CandidateFailed, RunFailed
 
-Request, Answer = TypeVar("Request"), TypeVar("Answer")
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
 
 _MOST_PROCESSES = 8
 

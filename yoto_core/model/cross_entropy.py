@@ -73,7 +73,7 @@ def cross_entropy(backbone: Backbone, states: Tensor, choices: Choices, guess: b
         logits = _logits(backbone, states, choices)
         guesses = logits.detach().max(1).indices if guess else None
         return torch.nn.functional.cross_entropy(logits.float(), choices.labels, reduction="none"), guesses
-    return _WithGradients.apply(found, choices.real, *inputs), found.guesses
+    return _WithGradients.apply(found, choices.real, *inputs), found.guesses  # type: ignore[no-untyped-call]
 
 
 def _wanted(inputs: Sequence[Tensor]) -> list[bool]:

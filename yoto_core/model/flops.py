@@ -23,7 +23,9 @@ def muon_flops(matrices: Iterable[torch.Tensor], bf16: bool, on_cpu: bool) -> in
 class _Counting(TorchDispatchMode):
     """torch's FlopCounterMode would import all of its compiler, which takes a process nearly two seconds."""
 
-    total = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.total = 0
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:

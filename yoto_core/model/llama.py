@@ -40,7 +40,7 @@ class RMSNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if cpu_layers.suit(x):
-            return cpu_layers.RMSNorm.apply(x, self.weight, NORM_EPSILON)
+            return cpu_layers.RMSNorm.apply(x, self.weight, NORM_EPSILON)  # type: ignore[no-untyped-call]
         return F.rms_norm(x, self.weight.shape, self.weight, NORM_EPSILON)
 
 
@@ -89,7 +89,7 @@ class MLP(nn.Module):
         x = x.to(product_dtype(x))
         gate, up = self.gate_proj(x), self.up_proj(x)
         if cpu_layers.suit(x):
-            return cpu_layers.GatedProjection.apply(gate, up, self.down_proj.weight)
+            return cpu_layers.GatedProjection.apply(gate, up, self.down_proj.weight)  # type: ignore[no-untyped-call]
         return self.down_proj(F.silu(gate) * up)
 
 

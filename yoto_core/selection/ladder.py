@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -33,7 +33,7 @@ class Ladder(Run):
     """The job's own `model` is the largest size. A candidate climbs to it through the allowance's `smaller_sizes`."""
 
     @cached_property
-    def _sizes(self) -> list[dict[str, object]]:
+    def _sizes(self) -> list[dict[str, Any]]:
         """As changes to the job's model."""
         return [*(self.allowance.smaller_sizes or []), {}]
 
