@@ -141,7 +141,7 @@ def test_any_backbones_flops_can_be_measured(model):
     assert Backbone.flop_rates(model.backbone) == (token + state, pair, 0)
 
 
-@pytest.mark.parametrize("size", [name for name in SIZES if name != "tiny"])
+@pytest.mark.parametrize("size", [name for name in SIZES if name.endswith("M")])
 def test_named_sizes_are_within_a_twentieth(size):
     with torch.device("meta"):
         count = sum(parameter.numel() for parameter in SharedModel(Llama(SIZES[size]), VOCABULARY).parameters())

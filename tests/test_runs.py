@@ -149,7 +149,7 @@ def test_set_wins_over_the_file_which_wins_over_the_preset():
         ("--tokenizer 1digit-revers", "Did you mean 1digit-reverse"),
         ("--tokenizer 9*", "unknown tokenizer"),
         ("--metric exact", "Did you mean exact_match"),
-        ("--model 11M", "one of tiny, 10M"),
+        ("--model 11M", "one of tiny, small, 10M"),
         ("--preset cpuu", "Did you mean cpu"),
         ("--set train.step=5", "Did you mean train.steps"),
         ("--set steps=5", "Did you mean train.steps"),

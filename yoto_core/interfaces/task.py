@@ -121,8 +121,8 @@ class Dataset:
     notation: Notation | None = None
     objective: str = field()
     scoring: State | None = None
-    keep: Sequence[Example] = ()
-    probes: Sequence[Probe] = ()
+    keep: Sequence[Example] = Factory(list)
+    probes: Sequence[Probe] = Factory(list)
 
     @objective.default
     def _objective_of_the_metrics(self) -> str:
