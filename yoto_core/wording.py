@@ -175,7 +175,8 @@ def _of_the_ladder(result: Result, found: AtTarget) -> list[str]:
         lines[0] += f" That has {times:,.0f} times the parameters, so the verdict is a forecast."
     if result.tied_with and not is_settled(result):
         sizes = f"Vocabularies from {found.least_vocabulary:,} to {found.most_vocabulary:,} cannot be told apart there."
-        if found.most_vocabulary == max(entry.deployment.vocabulary for entry in result.ranking if entry.deployment):
+        most = max((entry.deployment.vocabulary for entry in result.ranking if entry.deployment), default=0)
+        if found.most_vocabulary == most and not beyond_the_edge(result):
             sizes += " The field has no larger one, and the best may be larger."
         lines.append(sizes if found.least_vocabulary < found.most_vocabulary else "")
     if narrowing := found.narrowing:

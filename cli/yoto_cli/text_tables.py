@@ -83,9 +83,9 @@ def at_target(result: Result, entries: Sequence[Entry]) -> Table | None:
 
 
 def target_caption(result: Result) -> str:
-    trained = "largest" if result.trends else "small"
-    # A pretrained model has one size, and a verification at several has the answer beside it.
-    can_grow = not result.trends and all(entry.untrained_score is None for entry in result.ranking)
+    trained = "largest" if result.trends or result.at_target else "small"
+    # A pretrained model has one size, and a job at several has the answer beside it.
+    can_grow = trained == "small" and all(entry.untrained_score is None for entry in result.ranking)
     caption = f"Costs at {result.target}. The frontier sets them against the scores of the {trained} model trained."
     if can_grow:
         caption += " In a larger one, small vocabularies can catch up: yoto verify with several --model shows how far."
