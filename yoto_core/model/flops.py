@@ -24,7 +24,7 @@ class _Counting(TorchDispatchMode):
     """torch's FlopCounterMode would import all of its compiler, which takes a process nearly two seconds."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.total = 0
 
     @classmethod
