@@ -71,7 +71,7 @@ def test_costs_are_those_of_the_target(finished):
     # Llama 3 8B has 6,979,321,856 parameters in its blocks' matrices.
     assert cost.training_flops_per_byte == pytest.approx(6 * (6_979_321_856 + 256 * 4096 + 32 * 4096 * 4096))
     assert "32 layers of width 4,096" in (finished[0] / "report.html").read_text()
-    assert "several --model" in (finished[0] / "report.html").read_text()
+    assert "scores of the largest model trained" in (finished[0] / "report.html").read_text()
     assert block_parameters(target_shape("1.5b")) == pytest.approx(1.5e9, rel=0.05)
     assert "such as 1B" in cli("run", "--target", "huge", code=2).stderr
 
