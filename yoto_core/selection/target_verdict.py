@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from yoto_core.result import Verdict
 from yoto_core.selection.scaling import Scaling
-from yoto_core.selection.verdict import SURE_OF_A_DRAW
+from yoto_core.selection.verdict import Decision
 from yoto_core.statistics import Scores
 
 
-class TargetVerdict:
+class TargetVerdict(Decision):
     """Args:
     finalists: those that were trained at the largest size. The winner is one of them, so that it has a model.
     unmeasured: the spread of a loss that no size removes, such as that of the choice of validation text.
@@ -25,7 +24,7 @@ class TargetVerdict:
         confidence: float,
         unmeasured: float = 0.0,
     ) -> None:
-        self._scaling, self._confidence, self.margin = scaling, confidence, margin
+        self._scaling, self.margin = scaling, margin
         draws = scaling.at(parameters)
         self._draws = draws + unmeasured * np.random.default_rng(1).standard_normal(draws.shape)
         self._column = {name: at for at, name in enumerate(scaling.names)}
@@ -38,23 +37,14 @@ class TargetVerdict:
         wins = np.bincount(self._draws.argmin(axis=1), minlength=len(means)) / len(draws)
         self.chance_best = dict(zip(scaling.names, wins.tolist()))
 
-        self._close = [name for name in self.order[1:] if means[name] - means[self.winner] <= margin]
-        is_safe = float((regrets[:, self._column[self.winner]] <= margin).mean()) >= SURE_OF_A_DRAW
-        self.is_lead = self.chance_best[self.winner] >= confidence and not self._close
-        self.is_draw = bool(self._close) and is_safe
-        self.is_settled = self.is_lead or self.is_draw
+        close = [name for name in self.order[1:] if means[name] - means[self.winner] <= margin]
+        chance_within = float((regrets[:, self._column[self.winner]] <= margin).mean())
+        super().__init__(close, self.chance_best[self.winner], chance_within, confidence)
 
-    @property
-    def verdict(self) -> Verdict:
-        if self.is_lead:
-            return "lead"
-        return "tie" if self.tied_with else "shortlist"
+    def _contenders(self) -> list[str]:
+        return self._contenders_in(self._draws)
 
-    @property
-    def tied_with(self) -> list[str]:
-        return self._close if self.is_settled else self._contenders(self._draws)
-
-    def _contenders(self, draws: Scores) -> list[str]:
+    def _contenders_in(self, draws: Scores) -> list[str]:
         ahead = (draws < draws[:, [self._column[self.winner]]]).mean(axis=0)
         doubt = 1 - self._confidence
         return [name for name in self.order[1:] if name in self._close or ahead[self._column[name]] > doubt]
@@ -73,7 +63,7 @@ class TargetVerdict:
         found = None
         for name, parameters in sizes.items():
             there = self._scaling.at(parameters)
-            found = name, self._contenders(self._draws - (there - there.mean(axis=0)))
+            found = name, self._contenders_in(self._draws - (there - there.mean(axis=0)))
             if len(found[1]) < len(self.tied_with):
                 break
         return found

@@ -1,5 +1,6 @@
 """Who wins, and how surely: among those that were trained alone to the end, and against the forecasts of the rest."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,7 +15,7 @@ from yoto_core.statistics import Scores
 _RATE_MARGIN = 0.02
 _RELATIVE_MARGIN = 0.01
 # A draw claims less than a lead does, and to prove one takes many more models.
-SURE_OF_A_DRAW = 0.9
+_SURE_OF_A_DRAW = 0.9
 # A finalist is named as tied only with this chance of being ahead of the winner, or within the margin of it.
 _CONTENDER = 0.15
 
@@ -24,7 +25,36 @@ def margin_for(metric: Metric, settings: VerdictSettings, winners_error: float) 
     return settings.margin or (_RATE_MARGIN if metric.binary else _RELATIVE_MARGIN * abs(winners_error))
 
 
-class Judgement:
+class Decision(ABC):
+    """When a winner has a lead, and when a tie is settled.
+
+    Args:
+        close: the rivals that are within the margin of the winner.
+        chance_within: that nobody is more than the margin ahead of the winner.
+    """
+
+    def __init__(self, close: list[str], chance_best: float, chance_within: float, confidence: float) -> None:
+        self._close, self._confidence = close, confidence
+        self.is_lead = chance_best >= confidence and not close
+        self.is_draw = bool(close) and chance_within >= _SURE_OF_A_DRAW
+        self.is_settled = self.is_lead or self.is_draw
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.is_lead:
+            return "lead"
+        return "tie" if self.tied_with else "shortlist"
+
+    @property
+    def tied_with(self) -> list[str]:
+        return self._close if self.is_settled else self._contenders()
+
+    @abstractmethod
+    def _contenders(self) -> list[str]:
+        """In an open tie: the close rivals, and those with a real chance too."""
+
+
+class Judgement(Decision):
     """Args:
     scores: for each finalist, best first, [seeds, units].
     forecasts: for each other candidate, draws of its error on `scale`.
@@ -41,28 +71,14 @@ class Judgement:
         scale = scale or scale_for(metric, np.concatenate([own.mean(axis=1) for own in scores.values()]))
         self.posterior = posterior = Posterior(metric, scale, scores, forecasts or {})
         self.winner, *self.rivals = scores
-        self._confidence = settings.confidence
         self.chance_best = posterior.chance_best()
         error = posterior.error(self.winner)
         self.margin = margin_for(metric, settings, error)
-        self._close = [name for name in self.rivals if posterior.error(name) - error <= self.margin]
-        self.is_lead = self.chance_best[self.winner] >= settings.confidence and not self._close
-        # Whether nobody is likely to be more than the margin ahead.
-        is_safe = posterior.chance_within(self.winner, self.margin) >= SURE_OF_A_DRAW
-        self.is_draw = bool(self._close) and is_safe
-        self.is_settled = self.is_lead or self.is_draw
+        close = [name for name in self.rivals if posterior.error(name) - error <= self.margin]
+        chance_within = posterior.chance_within(self.winner, self.margin)
+        super().__init__(close, self.chance_best[self.winner], chance_within, settings.confidence)
 
-    @property
-    def verdict(self) -> Verdict:
-        if self.is_lead:
-            return "lead"
-        return "tie" if self.tied_with else "shortlist"
-
-    @property
-    def tied_with(self) -> list[str]:
-        """In a settled tie, the finalists within the margin. In an open one, those with a real chance too."""
-        if self.is_settled:
-            return self._close
+    def _contenders(self) -> list[str]:
         chances = {name: self.posterior.chance_close(name, self.winner, self.margin) for name in self.rivals}
         return [name for name in self.rivals if name in self._close or chances[name] >= _CONTENDER]
 
