@@ -10,7 +10,7 @@ from yoto_core.errors import CandidateFailed, InputError
 from yoto_core.model.backbones import outline_backbone
 from yoto_core.model.flops import FlopCounter, muon_flops
 
-_SAMPLED_ROWS = 200
+SAMPLED_ROWS = 200
 
 
 @frozen
@@ -29,7 +29,7 @@ def candidate_costs(study: Study) -> dict[str, Cost]:
     matrices = [each for each in backbone.hidden_matrices() if each.requires_grad]
     bf16, on_cpu = config.train.precision == "bf16", not hardware_for(config.device).on_card
     optimizer = muon_flops(matrices, bf16, on_cpu) if config.train.optimizer == "muon" else 0
-    examples, costs = sample(study.dataset.train, _SAMPLED_ROWS), {}
+    examples, costs = sample(study.dataset.train, SAMPLED_ROWS), {}
     try:
         counter = FlopCounter(backbone, vocabulary)
         for each in vocabulary.candidates:

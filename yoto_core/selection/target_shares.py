@@ -7,9 +7,8 @@ from yoto_core.config.target import block_parameters, target_shape
 from yoto_core.data.dataset import sample
 from yoto_core.data.intrinsic import target_cost
 from yoto_core.data.study import Study
-from yoto_core.model.costs import Cost
+from yoto_core.model.costs import SAMPLED_ROWS, Cost
 
-_SAMPLED_ROWS = 200
 # Hoffmann et al. (2022).
 _TOKENS_A_PARAMETER = 20
 # One whose serving alone would use up the FLOPs still gets this much of the usual text, and so comes last.
@@ -19,7 +18,7 @@ _LEAST_SHARE = 0.02
 def text_at_target(study: Study, costs: Mapping[str, Cost], field: Sequence[str]) -> dict[str, float]:
     """As shares of the mean over `field`. What a candidate saves in serving, it may spend on training."""
     config = study.config
-    row_bytes = fmean(len(example.answer.encode()) for example in sample(study.dataset.train, _SAMPLED_ROWS))
+    row_bytes = fmean(len(example.answer.encode()) for example in sample(study.dataset.train, SAMPLED_ROWS))
     bytes_per_token = {name: row_bytes / cost.tokens_per_example for name, cost in costs.items()}
     per_byte = {name: target_cost(config, cost.vocabulary, bytes_per_token[name]) for name, cost in costs.items()}
 
