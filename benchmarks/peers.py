@@ -82,12 +82,9 @@ def halving(truth, sweep, share):
 
 
 def free_guesses(setting, count=200):
-    """With no training. Numbers: smaller chunks first, formats at random. Text: the fewest tokens first."""
+    """Of number formats, with no training: smaller chunks first, and formats at random."""
     study, random = records.study_of(setting), Random(0)
     names = study.config.tokenizers
-    if study.dataset.objective == "corpus":
-        texts = [each.answer for each in study.validation.examples]
-        return [sorted(names, key=lambda name: sum(len(study.tokenizers[name].encode(text)) for text in texts))]
     # xVal goes between two and three digits, where addition puts it.
     chunk = {name: 2.5 if name == "xval" else int(name[0]) for name in names}
     return [sorted(random.sample(names, len(names)), key=chunk.get) for _ in range(count)]

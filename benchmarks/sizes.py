@@ -18,19 +18,15 @@ import records
 from records import Job
 from suite import CORPORA, SETTINGS, available
 from truth import clear_pairs
+from yoto_core.config.ladder import parameters_of
 from yoto_core.config.loading import parse_assignment
-from yoto_core.config.schema import ModelSettings
-from yoto_core.config.target import block_parameters, size_settings
+from yoto_core.config.target import size_settings
 from yoto_core.result import Gap
 from yoto_core.selection.posterior import Posterior
 from yoto_core.selection.scales import scale_for
 from yoto_core.selection.trends import forecast
 
 _FIRST_SMALL_SEED = 100
-
-
-def parameters(size):
-    return block_parameters(ModelSettings(**size_settings(size)).shape)
 
 
 class Grid:
@@ -72,7 +68,7 @@ def posterior_of(metric, scores):
 def report(grid, small, large, large_seeds, small_seeds):
     signed = {name: grid.metric.sign * own.mean(axis=1) for name, own in grid.scores(large, large_seeds).items()}
     pairs, limit = list(clear_pairs(grid.metric, signed)), 1.0 if grid.metric.binary else math.inf
-    times = parameters(large) / parameters(small[0])
+    times = parameters_of(large) / parameters_of(small[0])
     print(f"{grid.setting}: {len(pairs)} clear pairs at {large}, {times:.1f} × {small[0]}")
     leads, covered = {way: [] for way in (*small, "the trend")}, []
     for seed in small_seeds:
@@ -82,8 +78,8 @@ def report(grid, small, large, large_seeds, small_seeds):
             if not all({better, worse} <= own.keys() for own in scores.values()):
                 print(f"  left out: {better} or {worse} failed with seed {seed}")
                 continue
-            gaps = [Gap(size, parameters(size), *own.lead(better, worse)) for size, own in posteriors.items()]
-            ahead = forecast(gaps, "the trend", parameters(large), limit)
+            gaps = [Gap(size, parameters_of(size), *own.lead(better, worse)) for size, own in posteriors.items()]
+            ahead = forecast(gaps, "the trend", parameters_of(large), limit)
             covered.append(ahead.low <= truth <= ahead.high)
             for gap in (*gaps, ahead):
                 leads[gap.model].append(gap.lead)
@@ -112,9 +108,9 @@ def report(grid, small, large, large_seeds, small_seeds):
 @click.option("--workers", default=1)
 @click.option("--device", default="cpu")
 def main(settings, small, large, seeds, tokenizers, assignments, results, workers, device):
-    if len(set(map(parameters, small))) < 2:
+    if len(set(map(parameters_of, small))) < 2:
         raise click.UsageError("a trend takes two small sizes or more")
-    records.RESULTS, small = results, sorted(small, key=parameters)
+    records.RESULTS, small = results, sorted(small, key=parameters_of)
     changes = tuple(map(parse_assignment, assignments))
     if tokenizers:
         changes += (("tokenizers", tokenizers),)
