@@ -159,7 +159,7 @@ def test_fone_installs_and_learns(tmp_path, install, easy):
 
 
 def test_the_tutorial_works_as_written(tmp_path, install):
-    tutorial = (ROOT / "docs" / "guide-plugin.md").read_text()
+    tutorial = (ROOT / "docs" / "plugins.md").read_text()
     commands = [line.split() for block in re.findall(r"```sh\n(.*?)```", tutorial, re.S) for line in block.splitlines()]
     path, code = re.search(r"`(\S+\.py)`[^`]*```python\n(.*?)```", tutorial, re.S).groups()
     assert [command[:2] for command in commands] == [
