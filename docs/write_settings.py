@@ -15,6 +15,7 @@ PAGE = Path(__file__).with_name("settings.md")
 MARK = "<!-- docs/write_settings.py writes all that follows. -->\n"
 
 PRESETS = ["cpu", "gpu", "paper"]
+DEFAULT_PLUGINS = ["task", "selector", "scheduler", "searcher", "executor", "prober"]
 # For each heading: a sentence, and the core's sections or the plugins, as (kind, name), whose settings it lists.
 HEADINGS = {
     "The job": ("", [""]),
@@ -24,7 +25,8 @@ HEADINGS = {
     "Corpora": ("`text` also has the settings of `file` from `data` to `weights`.", [("task", "text")]),
     "Probes": ("", [("prober", "labels")]),
     "Tokenizers": (
-        "`unigram` has the settings of `bpe`, `swap` those of `extend`, and `p1000` and `b1999` that of `p10`.",
+        "`unigram` has the settings of `bpe`, except `merges`. `swap` has those of `extend`, "
+        "and `p1000` and `b1999` that of `p10`.",
         [("tokenizer", name) for name in ("xval", "p10", "bittokens", "bpe:512", "extend:100")],
     ),
     "A pretrained model": ("", [("backbone", "hf:NAME")]),
@@ -69,6 +71,13 @@ def meaning(field):
     return f"{help_text}. One of {', '.join(f'`{choice}`' for choice in choices)}" if choices else help_text
 
 
+def default(key, field):
+    """The core names no plugin, so the presets choose the default ones."""
+    if key in DEFAULT_PLUGINS:
+        return getattr(load_config({"preset": "cpu", "device": "cpu"}), key)
+    return shown(field.default)
+
+
 def preset_table(settings, keys):
     """The values that a job on a CPU resolves to."""
     configs = [load_config({"preset": preset, "device": "cpu"} | settings).to_dict() for preset in PRESETS]
@@ -89,10 +98,10 @@ def presets():
     return [
         "## Presets",
         "The default is `gpu` where there is CUDA, and otherwise `cpu`. `paper` follows the paper to the letter.",
-        preset_table({}, ["task", *problems, *training, *steering]),
+        preset_table({}, [*problems, *training, *steering]),
         "With `--task text`:",
         preset_table({"task": "text", "data": __file__}, [*training, "text.span"]),
-        "The defaults in the tables below are those before any preset.",
+        "A preset changes some other defaults below too. `--show-settings` gives the values in force.",
     ]
 
 
@@ -100,7 +109,7 @@ def current_page():
     blocks = presets()
     for heading, (sentence, sources) in HEADINGS.items():
         fields = {key: field for source in sources for key, field in declared(source).items()}
-        rows = [[f"`{key}`", shown(field.default), meaning(field)] for key, field in fields.items()]
+        rows = [[f"`{key}`", default(key, field), meaning(field)] for key, field in fields.items()]
         blocks += [f"## {heading}", sentence, markdown(["setting", "default", "meaning"], rows)]
     opening = PAGE.read_text().partition(MARK)[0]
     return f"{opening}{MARK}\n" + "\n\n".join(filter(None, blocks)) + "\n"

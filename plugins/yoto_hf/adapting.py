@@ -36,7 +36,7 @@ class VocabularyChange(Tokenizer):
     kind: str
     sample_bytes: int = setting(10_000_000, "most training text that the new tokens are learned from", at_least=1_000)
     words: str = setting(
-        "auto", "the words that new tokens come from; auto is non-latin in another script", choices=WORD_CHOICES
+        "auto", "the words that new tokens come from; auto is non-latin if most letters are", choices=WORD_CHOICES
     )
     mix: str = setting("", MIX_HELP)
 

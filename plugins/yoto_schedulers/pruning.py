@@ -15,7 +15,7 @@ class SuccessiveHalving(Scheduler):
     survivors: int = setting(2, "candidates that the last rung keeps", at_least=1)
     last_cut: float = setting(0.9, "share of the run before the last rung", at_least=0, at_most=1)
     gap: float = setting(0.1, "share of the run between rungs", at_least=0, at_most=1)
-    first_budget: int = setting(0, "mean rows a candidate before the first rung; times eta each rung", at_least=0)
+    first_budget: int = setting(0, "rows per candidate up to the first rung, growing by a factor `eta`", at_least=0)
     wait: bool = setting(True, "cut only those measurably behind, and only once something is learned")
     confidence: float = setting(
         0.99, "how sure a cut must be that a candidate is behind", at_least=0.5, at_most=0.99999

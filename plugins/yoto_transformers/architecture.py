@@ -68,14 +68,16 @@ class Transformers(Architecture):
         choices=["auto", "finished_turn", "generation_prompt"],
     )
     input_rows: str = setting(
-        "first", "which of its pieces a new token's row starts nearest; average is of all old rows", choices=_ROW_STARTS
+        "first",
+        "which of its pieces counts most in a new token's embedding; average takes the whole vocabulary's mean",
+        choices=_ROW_STARTS,
     )
     output_rows: str = setting(
         "auto", "the same for the output head; auto is first, unless it is tied", choices=["auto", *_ROW_STARTS]
     )
     old_rows: str = setting(
         "auto",
-        "whether a corpus trains the rows of the model's own tokens; auto is frozen under LoRA",
+        "whether a corpus trains the old tokens' embeddings; auto is frozen under LoRA",
         choices=["auto", "trained", "frozen"],
     )
     revision: str = setting("", "a branch, tag or commit on the hub; a job stores the commit, or a folder's hash")

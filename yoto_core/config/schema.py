@@ -108,7 +108,7 @@ class EvalSettings:
     times: int = setting(10, "evaluations in a run, evenly spaced", at_least=1, at_most=100_000)
     batch_size: int = setting(1000, "problems evaluated at once", at_least=1)
     early_size: int = setting(250, "most problems in an evaluation before the last; 0 is all", at_least=0)
-    keep_best: bool = setting(True, "a model alone that ends measurably worse than it once was goes back to that point")
+    keep_best: bool = setting(True, "a finalist that overfits goes back to its best evaluation")
     average: float = setting(
         0.02, "share of the run over which weights are averaged for scores before the end", at_least=0, at_most=1
     )
@@ -147,7 +147,7 @@ class Config:
     baseline: str = setting("", "the tokenizer in use now: never pruned, always a finalist")
     screen: str = setting(
         "auto",
-        "quick decodes nothing; auto is full if you set its steps, a selector or a scheduler, or no finals follow",
+        "auto is quick, unless you set `train.steps`, a selector, a scheduler or `finals=0`",
         choices=["auto", "quick", "full"],
     )
     finals: int = setting(MOST_FINALS, "most models to start alone after the screen", at_least=0, at_most=MOST_FINALS)
