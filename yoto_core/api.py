@@ -21,10 +21,9 @@ from yoto_core.events import Observer
 from yoto_core.jobs.budgets import new_run
 from yoto_core.jobs.devices import resolve_auto, with_supported_precision
 from yoto_core.jobs.extending import extended_run
-from yoto_core.jobs.folders import create_folder, reopen_study
+from yoto_core.jobs.folders import create_folder, reopen_study, stored_rule
 from yoto_core.jobs.job import run_job
 from yoto_core.jobs.planning import Plan, plan_job, timed_plan
-from yoto_core.jobs.stored_rules import stored_rule
 from yoto_core.jobs.timing import overhead_for
 from yoto_core.present.result import Result
 from yoto_core.results.findings import JobKind

@@ -15,7 +15,7 @@ from yoto_core.jobs.job import default_jobs
 from yoto_core.jobs.planning import plan_job
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace, overhead_for
 from yoto_core.results.trials import Trial
-from yoto_core.search.budget import Budget, default_flops, quick_screen_models
+from yoto_core.search.budget import Budget, quick_screen_models
 from yoto_core.search.fidelities import Fidelity, Size, fidelity_for
 from yoto_core.search.planner import Planner
 from yoto_core.search.run import Run, widest_round
@@ -51,18 +51,16 @@ def new_run(study: Study, jobs: int | None) -> Run:
 def _new_budget(study: Study, jobs: int | None, smaller: list[Size] | None) -> Budget:
     config, steps = study.config, study.config.train.steps
     planner = Planner(study, overhead=overhead_for(config, config.budget))
-    fidelity = fidelity_for(planner, smaller)
     if config.has_quick_screen:
         steps = max(1, int(quick_screen_models(len(config.tokenizers)) * config.train.alone_steps))
-    if not config.budget:
-        flops = planner.flops(*planner.screens(steps)) + default_flops(fidelity, config.finals)
-    else:
+    flops = 0.0
+    if config.budget:
         flops = budget_flops(planner, config.budget, jobs, planner.screens(steps))
         if config.has_quick_screen:
             steps = min(steps, _screen_steps_within(planner, steps, _MOST_SCREEN_SHARE * flops))
         elif not config.finals and not config.is_set("train.steps"):
             steps = _screen_steps_within(planner, steps, flops)
-        _refuse_too_little(fidelity, planner.screens(steps), flops)
+        _refuse_too_little(fidelity_for(planner, smaller), planner.screens(steps), flops)
     return Budget(
         round(flops), steps, screened=len(config.tokenizers), smaller_sizes=smaller, overhead=planner.overhead
     )

@@ -1,22 +1,31 @@
-"""Between a study and its folder: recording what it depends on, and refusing to go on if that has changed."""
+"""Between a job and its folder: recording what it depends on, and refusing to go on if that has changed."""
 
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import cattrs
 from attrs import evolve
 
 from yoto_core.config.plugin_settings import used_plugins
 from yoto_core.config.schema import Config
 from yoto_core.data.dataset import fingerprint
 from yoto_core.data.study import Study, restored_tokenizers
+from yoto_core.events import Evaluated
+from yoto_core.migrations.runs import begun_trials
 from yoto_core.plugins.registry import registry
 from yoto_core.results.findings import JobKind
-from yoto_core.results.trials import Trial
+from yoto_core.results.trials import Role, Trial
+from yoto_core.search.budget import Budget
+from yoto_core.search.planner import Planner
+from yoto_core.search.rules import Rule, Sweep
+from yoto_core.search.run import Run
+from yoto_core.search.verification import Verify
 from yoto_core.store.data_files import data_hashes
 from yoto_core.store.files import writing
 from yoto_core.store.folder import Folder
+from yoto_core.store.log import Log
 from yoto_core.store.manifest import Manifest
 from yoto_core.store.outcome import OUTCOME_FILES
 from yoto_core.store.problems import keep_problems, problems_of
@@ -64,6 +73,22 @@ def reopen_study(folder: Folder, config: Config) -> Study:
     dataset = problems_of(folder, profile, config)
     chosen = {name: states[name] for name in config.tokenizers}
     return Study(config, dataset, profile, restored_tokenizers(config, profile, chosen))
+
+
+def stored_rule(folder: Folder, study: Study) -> Rule:
+    manifest = folder.manifest
+    if manifest.origin:
+        smaller = {str(trial.model): trial.model for trial in manifest.trials if trial.role is Role.SMALLER}
+        return Verify(Planner(study), manifest.origin, list(smaller.values()))
+    if manifest.kind != Run.kind:
+        return Sweep(Planner(study))
+    run = Run(study, cattrs.structure(manifest.search, Budget))
+    run.inherited = list(begun_trials(folder.path, manifest.format, run.models_of, _evaluated_steps))
+    return run
+
+
+def _evaluated_steps(trial_folder: Path) -> list[int]:
+    return [event.step for event in Log(trial_folder).replay() if isinstance(event, Evaluated)]
 
 
 def changed_plugins(folder: Folder) -> list[str]:

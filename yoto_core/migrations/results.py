@@ -1,4 +1,4 @@
-"""Reading format 1 as the later ones. Each function takes what a file holds, in any format. No file is rewritten."""
+"""A folder's manifest, result, log, model and checkpoints. Each function takes what a file holds, in any format."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,8 +14,6 @@ from yoto_core.results.trials import Trial
 Data = dict[str, Any]
 Tensor = TypeVar("Tensor", bound=Any)
 
-# What format 1 did, in the settings that came later.
-_SETTINGS: Data = {"finals": 0, "model": {"shared_tokens": True}, "eval": {"early_size": 0, "keep_best": False}}
 _WEIGHT_NAMES = {
     r"trunk\.blocks": "backbone.layers",
     "trunk": "backbone",
@@ -28,16 +26,14 @@ _TABLE_NAMES = {"unembedding": "lm_head", "places": "place_embedding", "heads": 
 
 
 def manifest(data: Data) -> Data:
-    return data if data["format"] > 1 else data | {"trials": data["parts"]}
-
-
-def settings(tables: Data) -> Data:
-    """Of a folder of format 1."""
-    added = {
-        key: default | tables.get(key, {}) if isinstance(default, dict) else default
-        for key, default in _SETTINGS.items()
-    }
-    return tables | added
+    if data["format"] == 1:
+        data = data | {"trials": data["parts"]}
+    if data["kind"] != "run" or data.get("search"):
+        return data
+    # Before format 3 a run was held only to its number of finals.
+    screen, insists = data["trials"][0], data.get("least_finals", 0) > 0
+    budget = {"flops": 0, "screen_steps": screen["steps"], "screened": len(screen["tokenizers"]), "insists": insists}
+    return data | {"search": budget}
 
 
 def _status(pruned_at: int | None, reason: str | None) -> Status:
@@ -111,15 +107,25 @@ def _with_tags(header: Data) -> Data:
 
 
 def checkpoint(
-    tensors: Mapping[str, Tensor], state: Data, spellings: Sequence[str | None]
+    tensors: Mapping[str, Tensor], state: Data, spellings: Sequence[str | None], early_problems: int
 ) -> tuple[dict[str, Tensor], Data]:
-    """Format 1 had all tags before all tokens. `spellings` is the vocabulary as it is now."""
-    if "format" in state:
-        return dict(tensors), state
+    """`spellings` is the vocabulary as it is now, and `early_problems` the size of an early evaluation."""
+    if "format" not in state:
+        tensors = _with_todays_weights(tensors, spellings)
+        state = state | {"entries": list(map(_entry, state["entries"])), "best": None}
+    if state["best"] and len(state["best"][1]) != early_problems:
+        # In format 3 these could be a probe's scores, which may choose no step.
+        state = state | {"best": None}
+    # Before format 3, every checkpoint came before its step's evaluation.
+    return dict(tensors), {"evaluated_at": None} | state
+
+
+def _with_todays_weights(tensors: Mapping[str, Tensor], spellings: Sequence[str | None]) -> dict[str, Tensor]:
+    """Format 1 named them otherwise, and had all tags before all tokens."""
     new_ids = sorted(range(len(spellings)), key=lambda token_id: spellings[token_id] is not None)
     old_ids = sorted(range(len(spellings)), key=new_ids.__getitem__)
     renamed = {_weight_name(name): tensor for name, tensor in tensors.items()}
     for name, tensor in renamed.items():
         if re.fullmatch(r"(model|average|optimizer\.(mean|square))\.(embedding|lm_head)", name):
             renamed[name] = tensor[old_ids]
-    return renamed, state | {"entries": list(map(_entry, state["entries"])), "best": None}
+    return renamed

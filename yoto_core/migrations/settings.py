@@ -7,9 +7,21 @@ from yoto_core.plugins.factory import table_name
 from yoto_core.plugins.registry import registry
 from yoto_core.results.trials import Trial
 
+# What format 1 did, in the settings that came later.
+_OF_FORMAT_1 = {"finals": 0, "model": {"shared_tokens": True}, "eval": {"early_size": 0, "keep_best": False}}
 # A folder of format 1 or 2 holds the value that its machine and model gave these, whoever chose it.
 _FROM_THE_MACHINE = ("threads", "train.sync_every")
 _FROM_THE_MODEL = ("model", "train", "eval", "verdict", "checkpoint", "finals", "baseline")
+
+
+def with_later_settings(tables: dict[str, Any], format: int) -> dict[str, Any]:
+    if format > 1:
+        return tables
+    added = {
+        key: default | tables.get(key, {}) if isinstance(default, dict) else default
+        for key, default in _OF_FORMAT_1.items()
+    }
+    return tables | added
 
 
 def settings_in_trials(trials: Sequence[Trial], stored: Mapping[str, Any]) -> dict[str, Any]:

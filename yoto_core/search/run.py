@@ -1,6 +1,6 @@
 """The rule of `yoto run`: a screen, then the models that its searcher asks for, within its budget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
@@ -16,7 +16,7 @@ from yoto_core.results.entries import Entry, Forecast
 from yoto_core.results.findings import JobKind
 from yoto_core.results.trials import Role, Stage, Trial
 from yoto_core.search.adaptation import penalties
-from yoto_core.search.budget import FEWEST_TO_SCREEN, Budget
+from yoto_core.search.budget import FEWEST_TO_SCREEN, Budget, default_flops
 from yoto_core.search.fidelities import Sizes, fidelity_for
 from yoto_core.search.finalists import Finalists
 from yoto_core.search.ladder import at_target
@@ -39,13 +39,19 @@ def widest_round(config: Config) -> int:
 
 
 class Run(Rule):
-    """`inherited` are models that an earlier release began in this folder. The search goes on from them."""
+    """`inherited` are models that an earlier release began in this folder. The search goes on from them.
+
+    A budget of 0 FLOPs stands for the default.
+    """
 
     kind: JobKind = "run"
 
     def __init__(self, study: Study, budget: Budget) -> None:
         super().__init__(Planner(study, budget.screened, budget.overhead))
         self.budget, self.fidelity = budget, fidelity_for(self.planner, budget.smaller_sizes)
+        if not budget.flops:
+            flops = self.planner.flops(*self.first_trials()) + default_flops(self.fidelity, study.config.finals)
+            self.budget = evolve(budget, flops=round(flops))
         self.first_seed = _FINALS_SEEDS * (study.config.seed + 1)
         self.inherited: Sequence[Trial] = ()
         self._screened: tuple[Result, Race] | None = None
@@ -58,6 +64,12 @@ class Run(Rule):
 
     def first_trials(self) -> list[Trial]:
         return self.planner.screens(self.budget.screen_steps)
+
+    def models_of(self, seed: int) -> Iterator[list[Trial]]:
+        """Each candidate's model of that number, as a trial for each rung."""
+        rungs = [range(rung, rung + 1) for rung in range(len(self.fidelity.rungs))]
+        for name in self.study.config.tokenizers:
+            yield [trial for rung in rungs for trial in self.fidelity.trials(name, self.first_seed + seed, rung)]
 
     def share_spent(self, outcomes: Sequence[TrialOutcome]) -> float:
         return self._spent(outcomes) / self.budget.flops

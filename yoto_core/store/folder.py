@@ -15,7 +15,7 @@ from yoto_core.errors import Damaged, InputError
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.state import State
 from yoto_core.migrations import results as migrations
-from yoto_core.migrations.settings import settings_in_trials, without_retired
+from yoto_core.migrations.settings import settings_in_trials, with_later_settings, without_retired
 from yoto_core.plugins.factory import PROBES_TABLE, table_name
 from yoto_core.present.result import Result
 from yoto_core.results.findings import RESULT_NAME
@@ -53,7 +53,7 @@ class Folder:
         tables = read_toml(self.path / _CONFIG_NAME)
         self._refuse_if_edited(dotted(tables))
         # As stored: the paths of data files are relative to the folder.
-        self.config = from_tables(tables if self.manifest.format > 1 else migrations.settings(tables))
+        self.config = from_tables(with_later_settings(tables, self.manifest.format))
 
     def _refuse_if_edited(self, now: Mapping[str, Any]) -> None:
         manifest = self.manifest

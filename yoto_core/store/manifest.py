@@ -33,8 +33,6 @@ class Manifest:
     kind: JobKind
     # The first trials. The job's rule names the rest from their results.
     trials: list[Trial]
-    # The finals go on to this many models even if the verdict is settled, as `extend` may ask.
-    least_finals: int = 0
     # "kind name": "package version".
     plugins: dict[str, str]
     # A hash of the problems as the task gave them, and of each file that it read, by its setting.

@@ -17,7 +17,7 @@ from yoto_core.errors import InputError, explaining
 from yoto_core.interfaces.prober import Probe
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.task import Dataset, Groups, Task, as_stored, from_stored
-from yoto_core.migrations.corpus import with_common_text
+from yoto_core.migrations.problems import why_read_otherwise, with_common_text, with_later_fields
 from yoto_core.migrations.settings import retired_settings
 from yoto_core.plugins.factory import create
 from yoto_core.store.data_files import refuse_changed_data
@@ -27,7 +27,18 @@ from yoto_core.store.folder import Folder
 
 _TRAIN_NAME = "train.arrow"
 _REST_NAME = "problems.json.gz"
-_PLAIN_FIELDS = ("rank_by", "notes", "documents", "summary", "left_out", "objective", "scoring")
+_PLAIN_FIELDS = (
+    "rank_by",
+    "notes",
+    "documents",
+    "summary",
+    "left_out",
+    "objective",
+    "scoring",
+    "train_documents",
+    "parallel",
+    "shortest_copy",
+)
 
 
 def keep_problems(folder: Path, dataset: Dataset) -> dict[str, str]:
@@ -35,10 +46,7 @@ def keep_problems(folder: Path, dataset: Dataset) -> dict[str, str]:
     if dataset.scoring is None:
         return {}
     rest = {name: getattr(dataset, name) for name in _PLAIN_FIELDS}
-    rest["validation"], rest["test"] = list(map(as_stored, dataset.validation)), list(map(as_stored, dataset.test))
-    rest["keep"] = list(map(as_stored, dataset.keep))
-    rest["train_documents"], rest["parallel"] = dataset.train_documents, dataset.parallel
-    rest["shortest_copy"] = dataset.shortest_copy
+    rest |= {name: list(map(as_stored, getattr(dataset, name))) for name in ("validation", "test", "keep")}
     rest["probes"] = list(map(asdict, dataset.probes))
     rest["groups"] = asdict(dataset.groups, recurse=False) if dataset.groups else None
     write_whole(folder / _REST_NAME, gzip.compress(json.dumps(rest).encode(), compresslevel=1, mtime=0))
@@ -56,7 +64,7 @@ def problems_of(folder: Folder, profile: Profile, config: Config | None = None) 
 def _kept(folder: Folder) -> Dataset:
     folder.check_problem_files()
     with reading(folder.path / _REST_NAME):
-        rest = json.loads(gzip.decompress((folder.path / _REST_NAME).read_bytes()))
+        rest = with_later_fields(json.loads(gzip.decompress((folder.path / _REST_NAME).read_bytes())))
     config = folder.config_for_today()
     with explaining(InputError, f"task {config.task!r}"):
         metrics, final_answer = create("task", config.task, config.plugins).restore_scoring(rest["scoring"])
@@ -64,12 +72,9 @@ def _kept(folder: Folder) -> Dataset:
         train=read_examples(folder.path / _TRAIN_NAME),
         validation=list(map(from_stored, rest["validation"])),
         test=list(map(from_stored, rest["test"])),
-        keep=list(map(from_stored, rest.get("keep", []))),
-        probes=list(map(Probe.from_stored, rest.get("probes", []))),
+        keep=list(map(from_stored, rest["keep"])),
+        probes=list(map(Probe.from_stored, rest["probes"])),
         groups=Groups(**rest["groups"]) if rest["groups"] else None,
-        train_documents=rest.get("train_documents"),
-        parallel=rest.get("parallel", {}),
-        shortest_copy=rest.get("shortest_copy", 0),
         metrics=metrics,
         final_answer=final_answer,
         **{name: rest[name] for name in _PLAIN_FIELDS},
@@ -86,7 +91,6 @@ def _loaded_again(folder: Folder, profile: Profile, config: Config) -> Dataset:
         dataset = with_scored_text_apart(config, task.load(config.data_seed))
     dataset = as_fitted(with_common_text(dataset, profile.common_text), profile)
     if fingerprint(dataset) != manifest.problems:
-        misread = manifest.format < 3 and manifest.files
-        why = ": an earlier yoto read the data otherwise (see yoto inspect). Start a new run" if misread else ""
+        why = why_read_otherwise(manifest.format, manifest.files)
         raise InputError(f"task {config.task!r} no longer gives the problems that {folder.path} was started on{why}")
     return dataset

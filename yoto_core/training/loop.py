@@ -200,7 +200,8 @@ class Trainer:
         return tensors, {"format": FORMAT} | self.state.state_dict() | self.steering.state_dict()
 
     def _load_snapshot(self, snapshot: Snapshot) -> None:
-        tensors, state = migrations.checkpoint(*snapshot, self.model.vocabulary.spellings)
+        early_problems = len(self.evaluator.early_problems)
+        tensors, state = migrations.checkpoint(*snapshot, self.model.vocabulary.spellings, early_problems)
         weights = under("model.", tensors)
         self.model.load_state_dict({name: weights[name] for name in self.model.trained_state()}, strict=False)
         for name, part in self._beside_the_model().items():

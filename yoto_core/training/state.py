@@ -145,11 +145,7 @@ class TrialState:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step, self.skipped_in_a_row, self.best = state["step"], state["skipped"], state["best"]
-        if self.best and len(self.best[1]) != len(self._evaluator.early_problems):
-            # In format 3 these could be a probe's scores, which may choose no step.
-            self.best = None
-        # Before format 3, every checkpoint came before its step's evaluation.
-        self.evaluated_at = state.get("evaluated_at")
+        self.evaluated_at = state["evaluated_at"]
         self.flops = cattrs.structure(state["flops"], Flops)
         self.candidates = cattrs.structure(state["entries"], list[Measured])
 

@@ -1,4 +1,4 @@
-"""Up to format 3, a job changed its corpus as any of its candidates did. A folder that kept no problems needs that."""
+"""The problems of earlier formats: those that a folder kept, and those that must be loaded again."""
 
 import re
 import unicodedata
@@ -12,6 +12,18 @@ from yoto_core.interfaces.task import Dataset, Example
 
 _SPACES = re.compile(" {2,}")
 _SETS = ("validation", "test")
+
+
+def with_later_fields(kept: dict[str, Any]) -> dict[str, Any]:
+    """For what problems.json.gz holds."""
+    return {"keep": [], "probes": [], "train_documents": None, "parallel": {}, "shortest_copy": 0} | kept
+
+
+def why_read_otherwise(format: int, files: Mapping[str, str]) -> str:
+    """The end of a sentence that says that a folder's problems have changed."""
+    if format < 3 and files:
+        return ": an earlier yoto read the data otherwise (see yoto inspect). Start a new run"
+    return ""
 
 
 @frozen(slots=False)
@@ -52,7 +64,7 @@ class _Cleaned(Sequence[Example]):
 
 
 def with_common_text(dataset: Dataset, stored: Mapping[str, Any]) -> Dataset:
-    """`stored` is the profile's `common_text`."""
+    """Up to format 3, a job changed its corpus as any of its candidates did. `stored` is the profile's record."""
     if not stored:
         return dataset
     cleaning = Cleaning(**stored["cleaning"])
