@@ -143,7 +143,6 @@ class _RunningJob:
         """Gives each model's latest outcome, in the order in which they were first named."""
         context, rule = self._context, self._rule
         latest: dict[str, TrialOutcome] = {}
-        ahead: list[Trial] = []
         self._begin(trials)
         while trials:
             try:
@@ -154,13 +153,12 @@ class _RunningJob:
             self._rounds.append({trial.label: trial.last_step for trial in trials})
             latest |= {outcome.trial.folder: outcome for outcome in context.on_main(partial(self._outcomes, trials))}
             outcomes = list(latest.values())
-            trials, begun = context.on_main(partial(rule.next_trials, outcomes)), ahead
-            ahead = context.on_main(rule.trials_ahead)
-            if new := [trial for trial in (*trials, *ahead) if trial not in begun]:
+            started, trials = context.on_main(partial(rule.next_round, outcomes))
+            if started:
                 if context.is_main and (interim := rule.interim_result(outcomes)):
                     self._emit(Screened("", interim))
-                self._emit(Planned("", {trial.label: trial.last_step for trial in new}, rule.share_spent(outcomes)))
-                self._begin(new)
+                self._emit(Planned("", {trial.label: trial.last_step for trial in started}, rule.share_spent(outcomes)))
+                self._begin(started)
         return list(latest.values())
 
     def _announce(self, trials: Sequence[Trial]) -> None:

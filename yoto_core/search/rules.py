@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -17,15 +18,23 @@ from yoto_core.search.unjudged import learned_in, total_flops, unjudged
 from yoto_core.store.outcome import TrialOutcome
 
 
+class Round(NamedTuple):
+    """The trials to start now, and those that must end before the rule is asked again. The others train on."""
+
+    started: Sequence[Trial] = ()
+    awaited: Sequence[Trial] = ()
+
+
 class Rule(ABC):
     """Resuming replays the rule, so it must depend on nothing but its study and the results that it is given.
 
     Example:
         class BestOnceMore(Sweep):
-            def next_trials(self, outcomes):
+            def next_round(self, outcomes):
                 if len(outcomes) > len(self.first_trials()):
-                    return []
-                return [self.planner.alone(self.result(outcomes).order[0], seed=99)]
+                    return Round()
+                again = self.planner.alone(self.result(outcomes).order[0], seed=99)
+                return Round(started=[again], awaited=[again])
     """
 
     kind: JobKind
@@ -37,16 +46,12 @@ class Rule(ABC):
     def first_trials(self) -> list[Trial]:
         """These go into the folder's manifest."""
 
-    def next_trials(self, outcomes: Sequence[TrialOutcome]) -> list[Trial]:
-        """Trials that can train at the same time, and must end before the next call. None once the job is done.
+    def next_round(self, outcomes: Sequence[TrialOutcome]) -> Round:
+        """The job is done once it awaits nothing.
 
         `outcomes` has the latest of each model, in the order in which they were first named.
         """
-        return []
-
-    def trials_ahead(self) -> list[Trial]:
-        """Those that `next_trials` is sure to name later, and that can train beside the ones that it has just named."""
-        return []
+        return Round()
 
     @property
     def widest_round(self) -> int:

@@ -23,7 +23,7 @@ from yoto_core.search.ladder import at_target
 from yoto_core.search.planner import Planner
 from yoto_core.search.race import History, Race, Standing
 from yoto_core.search.recommendation import export_form
-from yoto_core.search.rules import Rule
+from yoto_core.search.rules import Round, Rule
 from yoto_core.search.schedule import Schedule
 from yoto_core.search.unjudged import screen_result, total_flops, unjudged
 from yoto_core.stats.priors import fitted_priors
@@ -56,7 +56,6 @@ class Run(Rule):
         self.inherited: Sequence[Trial] = ()
         self._screened: tuple[Result, Race] | None = None
         self._schedule: Schedule | None = None
-        self._ahead: list[Trial] = []
 
     @property
     def widest_round(self) -> int:
@@ -77,18 +76,20 @@ class Run(Rule):
     def _spent(self, outcomes: Sequence[TrialOutcome]) -> float:
         return self.planner.charged(total_flops(outcomes).total, (outcome.trial for outcome in outcomes))
 
-    def next_trials(self, outcomes: Sequence[TrialOutcome]) -> list[Trial]:
+    def next_round(self, outcomes: Sequence[TrialOutcome]) -> Round:
         config, trained = self.study.config, {outcome.trial.folder: outcome.trial.last_step for outcome in outcomes}
         if not config.finals:
-            return []
+            return Round()
         if owed := [trial for trial in self.inherited if trained.get(trial.folder, 0) < trial.last_step]:
-            return owed
+            return Round(started=owed, awaited=owed)
         race, history = self._after_the_screen(outcomes)[1], self._history(outcomes, Finalists(self.study, outcomes))
         budget = (self.budget.flops - self._spent(outcomes)) / self.planner.model_charge
         name = plugin_or_default(config, "searcher")
         with explaining(RunFailed, f"searcher {name!r}"):
             self._schedule = self._schedule or Schedule(race, create("searcher", name, config.plugins))
+            earlier = self._schedule.running
             ended = self._schedule.advance(history, budget)
+        started = [request for request in (*ended, *self._schedule.running) if request not in earlier]
         reached = {(curve.candidate, curve.seed): len(curve.points) for curve in history.curves}
 
         def trials_for(requests: Sequence[Request]) -> list[Trial]:
@@ -98,11 +99,7 @@ class Run(Rule):
                 trials += self.fidelity.trials(candidate, self.first_seed + seed, rungs)
             return trials
 
-        self._ahead = trials_for(self._schedule.running)
-        return trials_for(ended)
-
-    def trials_ahead(self) -> list[Trial]:
-        return self._ahead
+        return Round(trials_for(started), trials_for(ended))
 
     def _history(self, outcomes: Sequence[TrialOutcome], finalists: Finalists) -> History:
         models: dict[tuple[str, int], list[TrialOutcome]] = {}
