@@ -48,9 +48,15 @@ class Planner:
         self.study, self.reference_field = study, study.config.tokenizers[:screened]
         self._costs_by_size: dict[ModelSettings, dict[str, Cost]] = {}
 
-    @cached_property
+    @property
     def costs(self) -> dict[str, Cost]:
-        return candidate_costs(self.study)
+        return self._costs_at(self.study.config.model)
+
+    def _costs_at(self, model: ModelSettings) -> dict[str, Cost]:
+        if model not in self._costs_by_size:
+            study = evolve(self.study, config=evolve(self.study.config, model=model))
+            self._costs_by_size[model] = candidate_costs(study)
+        return self._costs_by_size[model]
 
     def screens(self, steps: int) -> list[Trial]:
         """One for each seed."""
@@ -118,12 +124,7 @@ class Planner:
 
     def costs_of(self, trial: Trial) -> list[Cost]:
         """Of its candidates, at its size of model."""
-        costs = self.costs
-        if trial.role is Role.SMALLER:
-            if (model := self.study.model_settings(trial)) not in self._costs_by_size:
-                study = evolve(self.study, config=evolve(self.study.config, model=model))
-                self._costs_by_size[model] = candidate_costs(study)
-            costs = self._costs_by_size[model]
+        costs = self._costs_at(self.study.model_settings(trial)) if trial.model else self.costs
         return [costs[name] for name in trial.tokenizers]
 
     def problems_scored(self, trial: Trial) -> int:
