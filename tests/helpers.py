@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import yoto_core
 from yoto_cli.main import main
+from yoto_core import Evaluated, Trained
 from yoto_core.store.folder import read_result  # noqa: F401
 from yoto_core.tokens.vocabulary import Vocabulary
 
@@ -147,3 +148,19 @@ class Notices(yoto_core.Observer):
     def on_event(self, event):
         if isinstance(event, yoto_core.Notice):
             self.texts.append(event.text)
+
+
+class StepWatcher(Notices):
+    """Calls `action` once, when the screen has reached `step`."""
+
+    def __init__(self, step=0, action=None):
+        super().__init__()
+        self.heard, self._step, self._action = [], step, action
+
+    def on_event(self, event):
+        super().on_event(event)
+        if isinstance(event, Trained | Evaluated):
+            self.heard.append((type(event).__name__, event.part, event.step))
+            if self._action and event.step >= self._step and not event.replayed:
+                action, self._action = self._action, None
+                action()
