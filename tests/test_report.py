@@ -19,7 +19,8 @@ from yoto_cli.tables import Table
 from yoto_core import Alone, Entry, Forecast, Interrupted, Result, Trial
 from yoto_core.jobs.effects import effects_of
 from yoto_core.plugins.registry import registry
-from yoto_core.present.wording import explanations, once_each, why_recommended, why_wide
+from yoto_core.present.wording import explanations, why_recommended, why_wide
+from yoto_core.present.words import once_each
 from yoto_core.results.entries import Deployment
 from yoto_core.results.findings import Outlook
 from yoto_core.results.sizes import Gap, Trend

@@ -119,6 +119,8 @@ from .plugins.hooks import Plugin as Plugin
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.settings import setting as setting
 from .present.result import Result as Result
+from .present.words import counted as counted
+from .present.words import size_in_words as size_in_words
 from .results.entries import Alone as Alone
 from .results.entries import Entry as Entry
 from .results.entries import ExportForm as ExportForm

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from yoto_cli import words
 from yoto_cli.tables import Table
+from yoto_core.present import words
 
 if TYPE_CHECKING:
     from yoto_core.jobs.comparison import Comparison

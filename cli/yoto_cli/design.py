@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from yoto_cli import words
 from yoto_cli.tables import Table, table_of
 from yoto_core.jobs.effects import Effect, why_no_effects
+from yoto_core.present import words
 from yoto_core.present.questions import question_rows
 from yoto_core.present.result import Result
 from yoto_core.search.questions import ASKED_TRAITS
@@ -25,7 +25,7 @@ def _signed(change: float) -> str:
 
 
 def questions(result: Result) -> Table | None:
-    rows = question_rows(result, words.number, words.chance)
+    rows = question_rows(result)
     if not rows:
         return None
     return table_of(rows, tuple(title for title in rows[0] if title != "behind, 95%"), ("behind, 95%", "next best"))

@@ -9,10 +9,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table as Grid
 from rich.text import Text
 
-from yoto_cli import terminal, words
+from yoto_cli import terminal
 from yoto_cli.fitting import table_lines
 from yoto_cli.tables import LEADERS, Table
 from yoto_core.events import Evaluated, Event, Notice, Observer, Planned, Pruned, Screened, Started, Trained
+from yoto_core.present import words
 from yoto_core.results.entries import Status
 from yoto_core.store.local_paths import without_local_paths
 

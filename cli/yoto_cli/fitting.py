@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from yoto_cli import terminal
 from yoto_cli.tables import Table
-from yoto_cli.words import printable
+from yoto_core.present.words import printable
 
 # Of a screen of 40, so that the closing lines and the prompt have room.
 _MOST_LINES = 35

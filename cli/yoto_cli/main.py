@@ -11,8 +11,8 @@ import click
 
 from yoto_cli import commands, interrupts
 from yoto_cli.options import RefusingRepeats
-from yoto_cli.words import printable
 from yoto_core.errors import InputError, YotoError
+from yoto_core.present.words import printable
 
 _WRONG_CALL = 2
 _FAILED = 1

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import tomli_w
 
-from yoto_cli import terminal, words
+from yoto_cli import terminal
 from yoto_cli.fitting import Screen
 from yoto_cli.tables import Table
-from yoto_core.present.wording import once_each
+from yoto_core.present import words
 
 if TYPE_CHECKING:
     from yoto_core.jobs.planning import Plan
@@ -39,7 +39,7 @@ def show_plan(plan: "Plan", as_json: bool, show_settings: bool) -> None:
     more = f"And {len(rows) - _MOST_ROWS} more: --json has them all." if len(rows) > _MOST_ROWS else ""
     screen.table(Table(head, rows[:_MOST_ROWS], ("candidate",), ("training a row", "vocabulary")), more)
     screen.say("")
-    screen.say_all(once_each(plan.notes))
+    screen.say_all(words.once_each(plan.notes))
     if screen.left_out:
         terminal.say("--json has what did not fit here.")
     if not show_settings:

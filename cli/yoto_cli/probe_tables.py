@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from yoto_cli import words
 from yoto_cli.tables import Table
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.entries import Entry
 from yoto_core.results.findings import CONTROL_NAMES, SideScores

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from yoto_cli import words
 from yoto_core.config.schema import Config
 from yoto_core.events import Event, Observer, Started
 from yoto_core.plugins.factory import table_name
+from yoto_core.present import wording, words
 from yoto_core.present.result import Result
 from yoto_core.store.files import write_whole
 from yoto_core.store.folder import Folder
@@ -85,6 +85,6 @@ def provenance(folder: Folder, result: Result) -> dict[str, str]:
         "Version": ", ".join(sorted(set(folder.manifest.plugins.values()))),
         "Device": result.device or config.device,
         "Time": "" if result.seconds is None else words.duration(result.seconds),
-        "Cost": words.cost(result),
+        "Cost": wording.cost(result),
     }
     return {title: fact for title, fact in facts.items() if fact}

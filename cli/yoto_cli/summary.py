@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from yoto_cli import design, probe_tables, tables, terminal, text_tables, trade_offs, trends, words
+from yoto_cli import design, probe_tables, tables, terminal, text_tables, trade_offs, trends
 from yoto_cli.answer import answer_for
 from yoto_cli.fitting import Screen
 from yoto_cli.glossary import Glossary
 from yoto_core.jobs.effects import effects_of
+from yoto_core.present import wording, words
 from yoto_core.present.questions import questions_legend
 from yoto_core.present.result import Result
-from yoto_core.present.wording import once_each
 from yoto_core.store.folder import Folder
 from yoto_core.store.log import Log
 from yoto_core.store.sharing import to_share
@@ -32,14 +32,14 @@ def show_result(result: Result, path: Path) -> None:
     screen.table(trade_offs.table(result, leaders), trade_offs.caption(result), always=True)
     screen.table(probe_tables.main_scores(result, leaders), always=True)
     screen.say("")
-    for line in [f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)]:
+    for line in [f"{wording.headline(result)}.", *wording.explanations(result), *trends.lines(result)]:
         # With two tables above them, these could find no room.
         screen.say(line, always=bool(result.adaptation or result.side_scores or result.at_target))
     if result.winner and (effects or not result.questions):
         screen.say(design.sentence(result, effects))
-    screen.say_all([*_failures(result), *once_each(result.notes)])
+    screen.say_all([*_failures(result), *words.once_each(result.notes)])
     took = "" if result.seconds is None else f" It took {words.duration(result.seconds)} on {result.device}."
-    screen.say(f"Cost: {words.cost(result)}.{took}")
+    screen.say(f"Cost: {wording.cost(result)}.{took}")
     if not result.ranking[0].text:
         screen.say_all(_meaning(result))
 

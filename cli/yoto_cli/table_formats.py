@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Callable
 
-from yoto_cli.words import printable
 from yoto_core.present.result import Record, shown
+from yoto_core.present.words import printable
 
 # What a spreadsheet would run as a formula, or turn into a date or another number: `2024-01`, `007`, `1e5`.
 _NOT_LEFT_ALONE = re.compile(r"\s*[-=+@].*|(?![1-9][0-9]{0,10}\Z|0\Z)[0-9.][-+0-9eE.,:/% ]*", re.DOTALL)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from yoto_cli import words
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.entries import NATS, Entry
 
@@ -35,6 +35,30 @@ def _figure(value: float | None) -> str:
     return "" if value is None else words.number(value)
 
 
+def _standing(entry: Entry, result: Result) -> str:
+    if entry.score is None:
+        return "failed"
+    if entry.name == result.winner and (result.verdict != "shortlist" or entry.alone):
+        return "winner"
+    if entry.name == result.recommended != result.winner:
+        return "recommended"
+    if entry.name == result.winner or entry.name in result.tied_with:
+        return "shortlist" if result.verdict == "shortlist" else "tied"
+    if entry.forecast and result.at_target:
+        sizes = [size.model for size in result.at_target.sizes if entry.name in size.scores]
+        return f"up to {sizes[-1]}" if sizes else "not started"
+    if entry.forecast:
+        return f"stopped at {entry.forecast.trained:.0%}" if entry.forecast.trained else "not started"
+    if entry.alone or not entry.reason:
+        return ""
+    return entry.reason if len(result.seeds) > 1 else f"cut at {entry.pruned_at:,}"
+
+
+def _status(entry: Entry, result: Result) -> str:
+    marks = [_standing(entry, result), "baseline" if entry.name == result.baseline else ""]
+    return ", ".join(filter(None, marks))
+
+
 def _cells(entry: Entry, result: Result) -> dict[str, str]:
     estimate = result.estimate(entry)
     measured = None if entry.forecast else result.measured(entry)
@@ -55,7 +79,7 @@ def _cells(entry: Entry, result: Result) -> dict[str, str]:
     }
     if entry.score is not None and not entry.text:
         row["tokens"] = f"{(entry.deployment or entry).tokens_per_example:.1f}"
-    return row | {"status": words.status(entry, result)}
+    return row | {"status": _status(entry, result)}
 
 
 def ranking(result: Result, entries: Sequence[Entry]) -> Table:

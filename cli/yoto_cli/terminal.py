@@ -10,7 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from yoto_cli import tables, words
+from yoto_cli import tables
+from yoto_core.present import words
 
 # Wide enough that a file or a pipe never gets a wrapped cell.
 _PIPE_WIDTH = 400

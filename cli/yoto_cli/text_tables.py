@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from yoto_cli import probe_tables, trade_offs, words
+from yoto_cli import probe_tables, trade_offs
 from yoto_cli.tables import Table, table_of
-from yoto_cli.words import count
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.entries import Entry, TextFigures
 
@@ -127,7 +127,7 @@ def at_target(result: Result, entries: Sequence[Entry]) -> Table | None:
                     entry.name,
                     words.flops(cost.training_flops_per_byte),
                     words.flops(cost.inference_flops_per_byte),
-                    count(cost.embedding_parameters),
+                    words.parameters(cost.embedding_parameters),
                     f"{cost.context_bytes:,.0f}",
                     on_frontier if entry.name in frontier else "",
                 ]

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from yoto_cli import words
 from yoto_cli.tables import Table, table_of
-from yoto_cli.words import count
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.present.trade_offs import NOT_MEASURED, weighing_rule
 from yoto_core.results.entries import Entry, TradeOff
@@ -13,7 +12,7 @@ _TITLES = ("candidate", "score", "tokens saved", "FLOPs", "added", "kept", "lost
 
 
 def _parameters(added: int) -> str:
-    return f"-{count(-added)}" if added < 0 else count(added)
+    return f"-{words.parameters(-added)}" if added < 0 else words.parameters(added)
 
 
 def _cells(entry: Entry, trade_off: TradeOff, result: Result, own_tokenizer: str) -> list[str]:

@@ -1,14 +1,13 @@
 """How gaps change with the size of the model, in rows and in words."""
 
-from yoto_cli import words
 from yoto_cli.tables import Table
-from yoto_cli.words import count
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.sizes import AtTarget, Gap, Trend
 
 
 def _cell(gap: Gap) -> str:
-    return f"{words.number(gap.lead)} ({words.number(gap.low)} to {words.number(gap.high)})"
+    return f"{words.number(gap.lead)} ({words.interval(gap)})"
 
 
 def _ladder(result: Result, found: AtTarget) -> Table:
@@ -25,9 +24,9 @@ def table(result: Result) -> Table | None:
         return _ladder(result, result.at_target)
     rows = []
     for trend in result.trends:
-        rows += [[trend.rival, gap.model, count(gap.parameters), _cell(gap)] for gap in trend.gaps]
+        rows += [[trend.rival, gap.model, words.parameters(gap.parameters), _cell(gap)] for gap in trend.gaps]
         if ahead := trend.forecast:
-            rows.append([trend.rival, f"forecast: {ahead.model}", count(ahead.parameters), _cell(ahead)])
+            rows.append([trend.rival, f"forecast: {ahead.model}", words.parameters(ahead.parameters), _cell(ahead)])
     if not rows:
         return None
     head = ["against", "model", "parameters", f"lead of {result.trends[0].leader} (95% interval)"]

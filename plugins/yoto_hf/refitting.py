@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from yoto_core import InputError, Tokenizer, TrainedModel, by_document, create, prepare
+from yoto_core import InputError, Tokenizer, TrainedModel, by_document, create, prepare, size_in_words
 from yoto_hf.learned import Learned, up_to
 from yoto_hf.rare_tokens import FEWEST_DOCUMENTS, rare_tokens
 
@@ -33,18 +33,12 @@ class Fitted(NamedTuple):
         elif self.weighted:
             where += ", as mixed by the weights of its groups"
         if self.size is None:
-            return f"at most {_in_words(self.limit)} of {where}"
+            return f"at most {size_in_words(self.limit)} of {where}"
         return (
-            f"all {_in_words(self.size)} of {where}"
+            f"all {size_in_words(self.size)} of {where}"
             if self.size < self.limit
-            else f"a seeded sample of {_in_words(self.size)} of {where}"
+            else f"a seeded sample of {size_in_words(self.size)} of {where}"
         )
-
-
-def _in_words(size: int) -> str:
-    power = min(4, (len(str(size)) - 1) // 3)
-    unit = ("bytes", "kB", "MB", "GB", "TB")[power]
-    return f"{size / 1000**power:.1f} {unit}" if power else f"{size} {unit}"
 
 
 class _Counted:

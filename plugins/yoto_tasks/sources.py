@@ -46,10 +46,6 @@ def group_by_place(field: str, name: str) -> str | None:
     return {"file": name, "folder": name.partition("/")[0] if "/" in name else "."}.get(field.lower())
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 @define
 class FileTask(Task):
     # Each is a path or a list of paths.

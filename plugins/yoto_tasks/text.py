@@ -22,8 +22,10 @@ from yoto_core import (
     Metric,
     State,
     content_hash,
+    counted,
     find_files,
     setting,
+    size_in_words,
 )
 from yoto_core.reading import RECORD_FORMATS, CorpusReader, corpus_readers, listed
 from yoto_tasks.corpus import storage
@@ -37,7 +39,7 @@ from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, Indices, h
 from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans, Table, size_of
 from yoto_tasks.corpus.streaming import Stream
 from yoto_tasks.groups import apportion, describe_groups, weights_for
-from yoto_tasks.sources import FileTask, TooLittleData, counted
+from yoto_tasks.sources import FileTask, TooLittleData
 
 # A smaller corpus is read again sooner than it is found in the cache.
 CACHED_FROM_BYTES = 64_000_000
@@ -102,7 +104,9 @@ class Text(FileTask):
         sample = self._sample(stream, None)
         census = sample.census
         if stream.cut_short:
-            census.notes.append(f"Only the first {_bytes(census.size)} were read, and counted. A run reads it all.")
+            census.notes.append(
+                f"Only the first {size_in_words(census.size)} were read, and counted. A run reads it all."
+            )
         try:
             dataset = self._dataset(sample, seed)
         except TooLittleData as error:
@@ -212,7 +216,7 @@ class Text(FileTask):
         summary = _what_was_read(census)
         if census.sampled:
             summary.append(
-                f"A seeded sample of {_bytes(size_of(sample.spans))} is kept; text.sample_rows sets its size."
+                f"A seeded sample of {size_in_words(size_of(sample.spans))} is kept; text.sample_rows sets its size."
             )
         dataset = Dataset(
             Spans(sample.text, spans[train]),
@@ -267,15 +271,8 @@ def _too_small(sets: dict[str, Indices]) -> bool:
     return min(len(sets["train"]), len(sets["validation"])) < FEWEST_SPANS or not len(sets["test"])
 
 
-def _bytes(size: int) -> str:
-    power = min(4, (len(str(size)) - 1) // 3)
-    if not power:
-        return f"{size} bytes"
-    return f"{size / 1000**power:.1f} {'kMGT'[power - 1]}B"
-
-
 def _what_was_read(census: Census) -> list[str]:
-    line = f"Read {counted(census.documents, 'document')} ({_bytes(census.size)}) from {counted(census.files, 'file')}."
+    line = f"Read {counted(census.documents, 'document')} ({size_in_words(census.size)}) from {counted(census.files, 'file')}."
     if readers := list(filter(None, census.readers)):
         line += f" The format is {listed(readers)}."
     if census.fields:

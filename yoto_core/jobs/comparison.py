@@ -15,7 +15,7 @@ from yoto_core.errors import InputError
 from yoto_core.migrations import results as migrations
 from yoto_core.plugins.factory import table_name
 from yoto_core.present.result import Result
-from yoto_core.present.wording import listed
+from yoto_core.present.words import listed
 from yoto_core.results.findings import FORMAT
 from yoto_core.results.trials import Flops
 from yoto_core.store.checksums import checked, write_checksums

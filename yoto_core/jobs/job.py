@@ -23,7 +23,7 @@ from yoto_core.jobs.trial import run_trial
 from yoto_core.jobs.work import FolderWork
 from yoto_core.plugins.factory import create
 from yoto_core.present.result import Result
-from yoto_core.present.wording import once_each
+from yoto_core.present.words import once_each
 from yoto_core.results.findings import RESULT_NAME
 from yoto_core.results.trials import Role, Trial
 from yoto_core.search.planner import Planner

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from yoto_core.errors import describe
 from yoto_core.events import Evaluated, Event, Finished, Notice, Observer, Planned, Started, Trained
+from yoto_core.present.words import printable
 
 _SECONDS_BETWEEN_FRAMES = 1.0
 _BAR = 20
@@ -69,9 +70,7 @@ class Progress(Observer):
         return f"{text}; best {self._metric} so far: {best} {self._scores[best]:.3g}"
 
     def _write(self, text: str, last: bool = False) -> None:
-        text = "".join(
-            character if character.isprintable() else character.encode("unicode_escape").decode() for character in text
-        )
+        text = printable(text)
         print(f"\r{text:{self._width}}", end="\n" if last else "", file=sys.stderr, flush=True)
         self._shown, self._width = time.monotonic(), 0 if last else len(text)
 

@@ -1,18 +1,15 @@
 """The answers to a text verdict's questions, as rows and in words."""
 
-from collections.abc import Callable
-
+from yoto_core.present.words import chance, interval
 from yoto_core.results.findings import Findings
 from yoto_core.results.sizes import Certainty, Question
-
-Format = Callable[[float], str]
 
 _STATES = {"lead": "clear", "too_small_to_matter": "good enough", "open": "open"}
 # Schmidt et al. (2024), and the report on Apertus's tokenizers.
 _FAVOURS_UNIGRAM = "Small models may favour Unigram: in published ones, BPE ties with it at 350M and is ahead at 1B."
 
 
-def question_rows(result: Findings, number: Format, chance: Format) -> list[dict[str, str]]:
+def question_rows(result: Findings) -> list[dict[str, str]]:
     def said(certainty: Certainty | None) -> str:
         return f"{_STATES[certainty.state]}, {chance(certainty.chance)}" if certainty else ""
 
@@ -24,7 +21,7 @@ def question_rows(result: Findings, number: Format, chance: Format) -> list[dict
             "question": question.subject + (f" at {question.vocabulary:,}" if question.vocabulary else ""),
             "answer": answer,
             "next best": rival,
-            "behind, 95%": f"{'≈' * question.is_forecast}{number(gap.low)} to {number(gap.high)}" if gap else "",
+            "behind, 95%": f"{'≈' * question.is_forecast}{interval(gap)}" if gap else "",
             f"in {result.model}": said(question.as_trained),
         }
         if result.at_target:

@@ -7,7 +7,8 @@ from attrs import asdict
 
 from yoto_core.errors import InputError, unknown
 from yoto_core.present.questions import question_rows, questions_legend
-from yoto_core.present.wording import certainty, chance, explanations, headline, number, once_each, what_to_use
+from yoto_core.present.wording import certainty, explanations, headline, what_to_use
+from yoto_core.present.words import once_each
 from yoto_core.results.entries import Entry
 from yoto_core.results.findings import Findings
 
@@ -182,7 +183,7 @@ def as_html(result: Findings) -> str:
     if len(result.ranking) > _MOST_SHOWN:
         lines.append(f"{len(result.ranking) - _MOST_SHOWN} more candidates are in to_frame().")
     lines += [f"{headline(result)}.", *explanations(result), *once_each(result.notes)]
-    answers = table(question_rows(result, number, chance))
+    answers = table(question_rows(result))
     if answers:
         answers += f"<p>{escape(questions_legend(result))}</p>"
     # These classes keep a notebook from reading `$` in a name as the start of a formula.

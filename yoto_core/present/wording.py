@@ -1,17 +1,14 @@
 """How a verdict is said: in the terminal, the report and a notebook alike."""
 
-import re
-from collections.abc import Iterable
-
 from yoto_core.present.edges import beyond_the_edge
 from yoto_core.present.probes import probe_lines, shows_nothing
 from yoto_core.present.trade_offs import trade_off_lines, why_not_the_winner
+from yoto_core.present.words import chance, counted, flops, lead_with_interval, listed, number
 from yoto_core.results.entries import Entry
 from yoto_core.results.findings import GOOD_ENOUGH, Findings
 from yoto_core.results.sizes import AtTarget
 
 _WORTH_NAMING = 0.1
-_MOST_LISTED = 3
 # An interval is called wide if it spans this many margins.
 _WIDE = 5
 # The least chance of settling a tie for which more models are advised.
@@ -19,47 +16,6 @@ _WORTH_TRYING = 0.25
 # From this many times the largest size trained, a target is called a forecast.
 _EXTRAPOLATED = 1.5
 _DID_NOT_IMPROVE = "Training did not improve on the model as it came. Try a lower train.rate, or more data."
-_PREFIXES = ["", "k", "M", "G", "T", "P", "E", "Z"]
-# Two notes are alike if they differ only in figures and names, such as `bpe:512` or `1digit-pad`.
-_PARTICULAR = re.compile(r"\S*[0-9:+]\S*")
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "–"
-    if abs(value) < 10:
-        return f"{value:z.3f}"
-    return f"{value:,.1f}" if abs(value) < 1e6 else f"{value:.2e}"
-
-
-def flops(count: float) -> str:
-    # Rounded first, so that 999,900 is 1 M and not 1e+03 k.
-    rounded = float(f"{count:.3g}")
-    digits = len(f"{rounded:.0f}")
-    power = min(len(_PREFIXES) - 1, (digits - 1) // 3)
-    return f"{count / 1000**power:.3g} {_PREFIXES[power]}FLOP"
-
-
-def chance(value: float) -> str:
-    if value < 0.005:
-        return "<1%"
-    return ">99%" if value > 0.995 else f"{value:.0%}"
-
-
-def listed(names: list[str]) -> str:
-    shown, more = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
-    return f"{shown} and {more} more" if more > 0 else shown
-
-
-def once_each(notes: Iterable[str]) -> list[str]:
-    """Of three or more like notes the first stands for all."""
-    alike: dict[str, list[str]] = {}
-    for note in dict.fromkeys(notes):
-        alike.setdefault(_PARTICULAR.sub("", note), []).append(note)
-    said = []
-    for group in alike.values():
-        said += group if len(group) < 3 else [f"{group[0]} {len(group) - 1} more notes are like this one."]
-    return said
 
 
 def _is_settled_tie(result: Findings) -> bool:
@@ -286,10 +242,7 @@ def _of_verified_winner(result: Findings) -> str | None:
 
 def _against_the_baseline(result: Findings) -> str | None:
     if lead := result.lead_over_baseline:
-        return (
-            f"The winner's lead over the baseline is {number(lead.lead)} (95% interval {number(lead.low)} to "
-            f"{number(lead.high)})."
-        )
+        return f"The winner's lead over the baseline is {lead_with_interval(lead)}."
     if result.baseline == result.winner and len(result.ranking) > 1:
         if result.ranking[0].alone and not any(entry.alone for entry in result.ranking[1:]):
             return "The baseline is first, but no other candidate was trained to its end."
@@ -311,14 +264,14 @@ def explanations(result: Findings) -> list[str]:
             return [_DID_NOT_IMPROVE]
         if shows_nothing(result):
             advice = "So this order need not be that of pretrained models. Train for more steps, or on more data."
-            return [advice, *probe_lines(result, number)]
+            return [advice, *probe_lines(result)]
         naive = "" if result.trivial_score is None else f", as the naive baseline scores {number(result.trivial_score)}"
         return [f"This order is noise{naive}. Train for more steps, or on more data."]
     lines = [*_basis(result), why_recommended(result), _of_verified_winner(result), _saturated(result)]
     if result.adaptation:
         lines += trade_off_lines(result, result.adaptation)
     lines.append(_at_the_edge(result))
-    lines += [*probe_lines(result, number), _against_the_baseline(result), _needs_yoto(result)]
+    lines += [*probe_lines(result), _against_the_baseline(result), _needs_yoto(result)]
     if cause := why_wide(result[result.winner], result):
         lines.append(f"The winner's interval is wide because {cause}.")
     ahead: dict[str, list[str]] = {}
@@ -328,3 +281,14 @@ def explanations(result: Findings) -> list[str]:
         which = "group" if len(groups) == 1 else "groups"
         lines.append(f"In the {which} {listed(groups)}, {name} is ahead of {result.winner}.")
     return [line for line in lines if line]
+
+
+def cost(result: Findings) -> str:
+    scope = "over all seeds" if len(result.seeds) > 1 else "in all"
+    if result.kind == "verify":
+        scope = "with the run that it verifies"
+    elif result.finals:
+        scope = f"for the screen and {counted(result.finals, 'model')} alone"
+        if stopped := sum(trial.stop_at is not None for trial in result.trials):
+            scope += f", {stopped} stopped early"
+    return f"{flops(result.total_flops.total)} {scope}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from yoto_core.errors import InputError, unknown
-from yoto_core.present.wording import listed
+from yoto_core.present.words import listed
 from yoto_core.store.folder import Folder
 from yoto_core.store.local_paths import short_forms
 

@@ -7,13 +7,13 @@ import attrs
 import click
 
 import yoto_core
-from yoto_cli import comparing, launching, options, terminal, words
+from yoto_cli import comparing, launching, options, terminal
 from yoto_cli.fitting import Screen
 from yoto_cli.table_formats import FORMATS
 from yoto_cli.tables import LEADERS
 from yoto_core.errors import InputError
+from yoto_core.present import wording
 from yoto_core.present.result import records
-from yoto_core.present.wording import why_recommended
 from yoto_core.store.local_paths import without_local_paths
 
 
@@ -52,7 +52,7 @@ def table(folder: Path, format_: str, by: Literal["metric", "group", "design"]) 
         rows = records(result, by, details=format_ == "csv")
     terminal.console().out(FORMATS[format_](rows), end="")
     # A table alone would hide a tie.
-    for line in filter(None, [f"{words.headline(result)}.", why_recommended(result)]):
+    for line in filter(None, [f"{wording.headline(result)}.", wording.why_recommended(result)]):
         terminal.say(line, stderr=True)
 
 

@@ -10,8 +10,8 @@ from rich.text import Text
 
 import yoto_core
 from yoto_cli import options, terminal
-from yoto_cli.words import printable
 from yoto_core.present.wording import why_recommended
+from yoto_core.present.words import printable
 from yoto_core.store.local_paths import without_local_paths
 
 _PREFIXES = " kmgt"

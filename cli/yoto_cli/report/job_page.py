@@ -5,7 +5,7 @@ from typing import Any
 
 import tomli_w
 
-from yoto_cli import design, tables, text_tables, trends, words
+from yoto_cli import design, tables, text_tables, trends
 from yoto_cli.answer import answer_for
 from yoto_cli.glossary import Glossary
 from yoto_cli.provenance import provenance
@@ -14,9 +14,9 @@ from yoto_cli.report.samples_page import SAMPLES_NAME
 from yoto_cli.report.section import Named, Section
 from yoto_core.events import Event
 from yoto_core.jobs.effects import effects_of
+from yoto_core.present import wording, words
 from yoto_core.present.questions import questions_legend
 from yoto_core.present.result import Result
-from yoto_core.present.wording import once_each, why_wide
 from yoto_core.results.entries import Entry
 from yoto_core.store.checksums import checked
 from yoto_core.store.folder import Folder
@@ -66,9 +66,9 @@ def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
     yield Section("By question", questions_legend(result), design.questions(result))
     yield Section("Leaders", _ranking_caption(result, leaders), tables.ranking(result, leaders), whole=whole)
     failures = [f"{entry.name} has no score: {entry.reason}" for entry in result.ranking if entry.score is None]
-    lines = [f"{words.headline(result)}.", *words.explanations(result), *trends.lines(result)]
+    lines = [f"{wording.headline(result)}.", *wording.explanations(result), *trends.lines(result)]
     notes = [*failures, *result.notes]
-    said = once_each(notes)
+    said = words.once_each(notes)
     every_note = None if said == notes else tables.Table(["note"], [[note] for note in notes], ("note",))
     yield Section("", "", [*lines, *said], whole=every_note)
     yield Section("", standings.intervals_caption(result), standings.intervals(result), "ranking")
@@ -114,7 +114,7 @@ def _ranking_caption(result: Result, leaders: Sequence[Entry]) -> str:
     parts += [f"{title.capitalize()}: {meaning}." for title, meaning in meanings.items() if title in head]
     causes: dict[str, list[str]] = {}
     for entry in leaders:
-        if entry.alone and (cause := why_wide(entry, result)):
+        if entry.alone and (cause := wording.why_wide(entry, result)):
             causes.setdefault(cause, []).append(f"#{result.order.index(entry.name) + 1}")
     for cause, places in causes.items():
         whose = places[0] if len(places) == 1 else f"each of {', '.join(places)}"

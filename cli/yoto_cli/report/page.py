@@ -13,7 +13,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from yoto_cli import terminal, words
+from yoto_cli import terminal
 from yoto_cli.report import style
 from yoto_cli.report.comparison_page import comparison_page
 from yoto_cli.report.job_page import job_page
@@ -22,6 +22,7 @@ from yoto_cli.report.section import Section
 from yoto_cli.report.text_plots import measurement_page
 from yoto_core.jobs.comparison import COMPARISON_NAME, read_comparison
 from yoto_core.jobs.measuring import Measurement
+from yoto_core.present import words
 from yoto_core.store.checksums import write_derived
 from yoto_core.store.folder import Folder
 from yoto_core.store.local_paths import without_local_paths

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from yoto_cli import words
 from yoto_cli.report import style
 from yoto_cli.tables import leaders
 from yoto_core.events import Evaluated, Event
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.trials import Trial
 

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from yoto_cli.report import style
-from yoto_cli.words import count
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.sizes import Gap, Trend
 
@@ -57,7 +57,9 @@ def gaps_against_size(result: Result) -> Figure | None:
         axes.vlines(sizes, [gap.low for gap in gaps], [gap.high for gap in gaps], color=colour, linewidth=1)
         axes.plot(sizes[measured - 1 :], leads[measured - 1 :], "o--", color=colour, markerfacecolor="white")
         handles += axes.plot(sizes[:measured], leads[:measured], "o-", color=colour)
-        ticks |= {at: f"{style.label(gap.model)}\n{count(gap.parameters)}" for at, gap in zip(_places(gaps), gaps)}
+        ticks |= {
+            at: f"{style.label(gap.model)}\n{words.parameters(gap.parameters)}" for at, gap in zip(_places(gaps), gaps)
+        }
     axes.set(xscale="log", xlabel="model, and its parameters without embeddings")
     axes.set(ylabel=f"lead of {style.label(trends[0].leader)}\nin {style.label(result.metric_label)}")
     axes.set_xticks(list(ticks), list(ticks.values()))

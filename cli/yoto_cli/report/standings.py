@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from yoto_cli import words
 from yoto_cli.report import style
 from yoto_cli.tables import leaders
+from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.entries import Entry
 

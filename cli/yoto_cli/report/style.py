@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from yoto_cli.words import printable
+from yoto_core.present.words import printable
 
 RC: dict[Any, Any] = {
     "font.size": 9,

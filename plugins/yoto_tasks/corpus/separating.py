@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from yoto_core import Excerpt, clusters_of, without_copies
+from yoto_core import Excerpt, clusters_of, counted, without_copies
 from yoto_tasks.corpus.splitting import DOCUMENTS_TO_HOLD_OUT_WHOLE, Indices
 from yoto_tasks.corpus.storage import DOCUMENT, END, START, Spans, Table, Text, size_of
-from yoto_tasks.sources import TooLittleData, counted
+from yoto_tasks.sources import TooLittleData
 
 _CONTEXT_CHARACTERS = 600
 _CONTEXT_BYTES = 4 * _CONTEXT_CHARACTERS

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from attrs import Factory, define
 
-from yoto_core import InputError, InspectedExample
+from yoto_core import InputError, InspectedExample, counted
 from yoto_core.reading import DataFile, UnreadableFile, listed
 from yoto_tasks.corpus.cutting import pieces
 from yoto_tasks.corpus.documents import Document, DocumentReader, NeedsPlugin, NoDocuments
 from yoto_tasks.corpus.sampling import Reservoir
 from yoto_tasks.corpus.storage import Census
 from yoto_tasks.groups import UNNAMED, refuse_many_groups
-from yoto_tasks.sources import DataPath, counted, group_by_place
+from yoto_tasks.sources import DataPath, group_by_place
 
 _SKIPPED = {
     "empty": ("empty document", ""),
