@@ -62,7 +62,7 @@ def costs(comparison: "Comparison") -> Table:
     parts = [("run" if run.kind == "run" else f"{run.kind}, one seed", comparison.run_model, run.flops)]
     if run.finals:
         parts.append(("  its screen", "", run.stages["screen"].flops))
-        parts.append((f"  its {run.finals} models alone", "", run.stages["finals"].flops))
+        parts.append((f"  its {words.counted(run.finals, 'model')} alone", "", run.stages["finals"].flops))
     shared = len(set(run.order) & set(sweep.order))
     parts.append((f"sweep, one seed of {shared} candidates", comparison.sweep_model, comparison.sweep_flops))
     rows = [[name, model, words.flops(flops.training), words.flops(flops.evaluation)] for name, model, flops in parts]

@@ -80,7 +80,7 @@ class Display(Observer):
         self._candidates = job.candidates
         self._job, self._steps, self._screening = job, job.steps, job.kind == "run"
         where = f"in {job.folder}, on {job.device}, ranked on {job.metric}"
-        self._line(job, f"{job.kind} of {len(job.candidates)} candidates {where}")
+        self._line(job, f"{job.kind} of {words.counted(len(job.candidates), 'candidate')} {where}")
         if self._console.is_interactive:
             self._live = Live(
                 self._frame(), console=self._console, transient=True, auto_refresh=False, redirect_stdout=False

@@ -27,7 +27,7 @@ def show_plan(plan: "Plan", as_json: bool, show_settings: bool) -> None:
             terminal.say_unbroken(line)
     plan, screen = to_share(plan, plan.config), Screen()
     sizes = ", ".join(f"{count:,} {name}" for name, count in plan.problems.items())
-    screen.say(f"A {plan.kind} of {len(plan.candidates)} candidates, ranked on {plan.metric}.", "bold")
+    screen.say(f"A {plan.kind} of {words.counted(len(plan.candidates), 'candidate')}, ranked on {plan.metric}.", "bold")
     screen.say(f"{plan.unit.capitalize()}: {sizes}.")
     screen.say(f"Model: {model_in_words(plan.config)}.")
     screen.say_all(_costs(plan))
@@ -53,7 +53,7 @@ def _costs(plan: "Plan") -> list[str]:
     ]
     about = f"about {words.flops(plan.training_flops)}"
     if plan.trials[0].alone:
-        lines.append(f"Training {len(plan.trials)} models: {about}.")
+        lines.append(f"Training {words.counted(len(plan.trials), 'model')}: {about}.")
     else:
         lines += [
             f"Training the screen: {about} at equal shares, {plan.training_flops / plan.sweep_flops:.1%} of a sweep.",

@@ -53,7 +53,7 @@ class CommandRecord(Observer):
 def model_in_words(config: Config) -> str:
     model, backbone = config.model, config.plugins.get("backbone", {})
     if not model.backbone:
-        return f"Llama from scratch, {model.shape.layers} layers of width {model.shape.width}"
+        return f"Llama from scratch, {words.counted(model.shape.layers, 'layer')} of width {model.shape.width}"
     if "pretrained" not in backbone:
         return model.backbone
     if not backbone["pretrained"]:
@@ -78,8 +78,9 @@ def provenance(folder: Folder, result: Result) -> dict[str, str]:
     """What an older folder did not record is left out."""
     config, command = folder.config, folder.path / _COMMAND_NAME
     steps = config.train.alone_steps if result.finals else result.steps
+    length = f"{words.counted(steps, 'step')} of {words.counted(config.train.batch_size, 'row')}"
     facts = {
-        "Model": f"{model_in_words(to_share(config, config))}; {steps:,} steps of {config.train.batch_size:,} rows",
+        "Model": f"{model_in_words(to_share(config, config))}; {length}",
         "Data": _data(folder, result),
         "Command": command.read_text("utf-8", "replace").strip() if command.is_file() else "",
         "Version": ", ".join(sorted(set(folder.manifest.plugins.values()))),

@@ -3,7 +3,7 @@
 import copy
 from pathlib import Path
 
-from yoto_core import ExportCheck, InputError, StandardExporter, Tokenizer, TrainedModel
+from yoto_core import ExportCheck, InputError, StandardExporter, Tokenizer, TrainedModel, counted
 from yoto_hf.definitions import TokenizerFiles
 from yoto_hf.learned import Learned
 from yoto_hf.model_files import define_tokenizer, write_tokenizer
@@ -37,7 +37,8 @@ class DropIn:
         if reserved := options.reserved_tokens(self.files.ids):
             for token in reserved:
                 self.files.reserved(token)
-            self.lines.append(f"Its last {len(reserved):,} ids are placeholders, from `{reserved[0]}` on.")
+            placeholders = counted(len(reserved), "id is a placeholder", "ids are placeholders")
+            self.lines.append(f"Its last {placeholders}, from `{reserved[0]}` on.")
 
     def _define(self) -> None:
         portable = self._tokenizer.portable()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from yoto_core import InputError, Tokenizer, TrainedModel, by_document, create, prepare, size_in_words
+from yoto_core import InputError, Tokenizer, TrainedModel, by_document, counted, create, prepare, size_in_words
 from yoto_hf.learned import Learned, up_to
 from yoto_hf.rare_tokens import FEWEST_DOCUMENTS, rare_tokens
 
@@ -115,4 +115,5 @@ def rare_token_warnings(trained: TrainedModel) -> list[str]:
     if trained.profile.any_text:
         # Its folder does not say which spans are of one document.
         return [f"Note: {cause}: a string that one document repeats may be a token, but not after --refit."]
-    return [f"Note: {cause}: {len(rare):,} are in fewer than {FEWEST_DOCUMENTS} training rows."] if rare else []
+    count = counted(len(rare), "is", "are")
+    return [f"Note: {cause}: {count} in fewer than {FEWEST_DOCUMENTS} training rows."] if rare else []

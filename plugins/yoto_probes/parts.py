@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from yoto_core import clusters_of
+from yoto_core import clusters_of, counted
 from yoto_probes.rows import Row, Source
 
 FOLDS = 5
@@ -41,8 +41,10 @@ def parts_of(source: Source, rows: Sequence[Row], labels: Sequence[object]) -> P
     dealt = _dealt(units[trained], np.array(labels)[trained], FOLDS if TEST in numbers else FOLDS + 1)
     numbers[trained] = np.where(dealt == TEST, TEST, ONLY_FITTED) if has_validation else dealt
     if not has_validation and (count := len(set(units[trained].tolist()))) < FOLDS:
-        what = f"values of {source.fields.groups[0]!r}" if source.fields.groups else "texts that are no near copies"
-        raise source.refusal(f"the rows that can be scored have {count} {what}, too few for {FOLDS} folds")
+        what = counted(count, "text that is no near copy", "texts that are no near copies")
+        if source.fields.groups:
+            what = f"{counted(count, 'value')} of {source.fields.groups[0]!r}"
+        raise source.refusal(f"the rows that can be scored have {what}, too few for {FOLDS} folds")
     how = "by your split" if len(set(splits)) > 1 else "by groups" if source.fields.groups else "at random"
     ranked = int(((numbers != TEST) & (numbers != ONLY_FITTED)).sum())
     return Parts(numbers, units, splits, f" Of them, {ranked:,} validate and {(numbers == TEST).sum():,} test, {how}.")

@@ -20,6 +20,7 @@ from yoto_core import (
     StandardExporter,
     Tokenizer,
     TrainedModel,
+    counted,
     create,
     new_export,
     why_only_yoto_runs,
@@ -218,7 +219,8 @@ def _describe(
     if not trained.is_trained:
         say("Nothing was trained: the rows of its new tokens are only started. Train the model before you use it.")
     elif written.added:
-        say(f"Its last {len(written.added):,} tokens were not trained: their rows are the average of the others.")
+        added = counted(len(written.added), "token was", "tokens were")
+        say(f"Its last {added} not trained: each has the average of the other rows.")
     if not conventions:
         say("generate() writes only the candidate's tokens, as in training. To allow all: suppress_tokens=None.")
     if written.tokenizer is None:

@@ -14,6 +14,7 @@ from yoto_core.interfaces.evaluation import HeldOut
 from yoto_core.interfaces.metric import Scores
 from yoto_core.interfaces.task import CORPUS, Dataset, sample
 from yoto_core.interfaces.tokenizer import Tokenizer
+from yoto_core.present.words import counted
 from yoto_core.results.entries import Compression, TargetCost, TextFigures
 from yoto_core.tokens.rows import Ints
 
@@ -39,9 +40,8 @@ def target_in_words(config: Config) -> str | None:
     if not config.target:
         return None
     shape = target_shape(config.target)
-    return (
-        f"{config.target} ({shape.layers} layers of width {shape.width:,}, {config.target_context:,} tokens of context)"
-    )
+    blocks = f"{counted(shape.layers, 'layer')} of width {shape.width:,}"
+    return f"{config.target} ({blocks}, {config.target_context:,} tokens of context)"
 
 
 def text_figures(

@@ -10,6 +10,7 @@ from yoto_core.data.dataset import with_train_subset
 from yoto_core.data.passages import PASSAGE_LETTERS, Excerpt, without_copies
 from yoto_core.errors import InputError
 from yoto_core.interfaces.task import Dataset, Example, sample
+from yoto_core.present.words import counted
 
 _MEASURED_SPANS = 100_000
 
@@ -57,5 +58,6 @@ def kept_out(
     lost = sum(len(dataset.train[number].answer) for number in pieces)
     lost -= sum(end - start for bounds in pieces.values() for start, end in bounds)
     size = len(dataset.train) * fmean(len(span.answer) for span in sample(dataset.train, _MEASURED_SPANS))
-    note = f"Kept out of training: {what}, found in {len(pieces):,} spans. That takes {lost / size:.1%} of the text."
+    spans = counted(len(pieces), "span")
+    note = f"Kept out of training: {what}, found in {spans}. That takes {lost / size:.1%} of the text."
     return evolve(left, notes=[*dataset.notes, note])

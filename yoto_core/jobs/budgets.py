@@ -14,6 +14,7 @@ from yoto_core.jobs.devices import has_remote_gpus, resolve_auto
 from yoto_core.jobs.job import default_jobs
 from yoto_core.jobs.planning import plan_job
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace, overhead_for
+from yoto_core.present.words import counted
 from yoto_core.results.trials import Trial
 from yoto_core.search.budget import Budget, quick_screen_models
 from yoto_core.search.fidelities import Fidelity, Size, fidelity_for
@@ -98,8 +99,9 @@ def _refuse_too_little(fidelity: Fidelity, screens: list[Trial], flops: float) -
         needed += fmean(map(fidelity.charge, [config.baseline] if config.baseline else config.tokenizers))
         what = "the screen and one model alone"
     if flops < needed:
+        paid_for = counted(float(f"{flops / planner.model_charge:.2g}"), "model")
         raise InputError(
-            f"a budget of {config.budget} pays for {flops / planner.model_charge:.2g} models here, and {what} "
+            f"a budget of {config.budget} pays for {paid_for} here, and {what} "
             f"would take {needed / planner.model_charge:.2g}. Raise it, or lower --steps or the model's size"
         )
 

@@ -15,7 +15,7 @@ from yoto_core.errors import InputError
 from yoto_core.migrations import results as migrations
 from yoto_core.plugins.factory import table_name
 from yoto_core.present.result import Result
-from yoto_core.present.words import listed
+from yoto_core.present.words import counted, listed
 from yoto_core.results.findings import FORMAT
 from yoto_core.results.trials import Flops
 from yoto_core.store.checksums import checked, write_checksums
@@ -112,7 +112,7 @@ def _model_label(folder: Folder) -> str:
     if backbone := folder.config.model.backbone:
         return backbone
     shape = folder.config.model.shape
-    return f"{folder.config.model.size} ({shape.layers} layers of width {shape.width})"
+    return f"{folder.config.model.size} ({counted(shape.layers, 'layer')} of width {shape.width})"
 
 
 def _seed_agreement(sweep: Result, names: Sequence[str]) -> float | None:

@@ -13,6 +13,7 @@ from yoto_core.jobs.budgets import budget_flops
 from yoto_core.jobs.folders import create_folder, reopen_study
 from yoto_core.jobs.timing import overhead_for
 from yoto_core.plugins.registry import registry
+from yoto_core.present.words import counted
 from yoto_core.search.budget import Budget, default_flops
 from yoto_core.search.fidelities import fidelity_for
 from yoto_core.search.planner import Planner
@@ -66,8 +67,8 @@ def extended_run(
     owed = sum(map(fidelity.charge, required))
     more = budget_flops(planner, budget, jobs, []) if budget else default_flops(fidelity, finals or MOST_FINALS)
     if budget and more < max(owed, planner.model_charge):
-        needed = max(owed / planner.model_charge, 1)
-        raise InputError(f"a budget of {budget} is less than the {needed:.2g} models that this would take at the least")
+        needed = counted(round(max(owed / planner.model_charge, 1), 1), "model")
+        raise InputError(f"a budget of {budget} is less than the {needed} that this would take at the least")
     if not budget and finals is None:
         more += owed
     flops = round(planner.charged(result.total_flops.total, trials) + more)

@@ -23,7 +23,7 @@ from yoto_core.jobs.trial import run_trial
 from yoto_core.jobs.work import FolderWork
 from yoto_core.plugins.factory import create
 from yoto_core.present.result import Result
-from yoto_core.present.words import once_each
+from yoto_core.present.words import counted, once_each
 from yoto_core.results.findings import RESULT_NAME
 from yoto_core.results.trials import Role, Trial
 from yoto_core.search.planner import Planner
@@ -187,12 +187,12 @@ class _RunningJob:
         config = self._study.config
         if self._rule.kind != "run" or not config.finals:
             return None
+        at_once = f"The search trains {counted(config.round_size, 'model')} at once."
         if self._executor.is_remote:
-            advice = f"The search trains {config.round_size} models at once. To use more workers, raise round_size."
-            return None if config.is_set("round_size") else advice
+            return None if config.is_set("round_size") else f"{at_once} To use more workers, raise round_size."
         gpus = max(self._context.world_size, free_workers(config)) if self._device.type == "cuda" else 1
         if config.round_size < gpus:
-            return f"The search trains {config.round_size} models at once. To use {gpus} GPUs: --set round_size={gpus}"
+            return f"{at_once} To use {gpus} GPUs: --set round_size={gpus}"
         return None
 
     def _is_whole(self, path: Path) -> bool:

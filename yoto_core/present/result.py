@@ -181,7 +181,7 @@ def as_html(result: Findings) -> str:
         "interval."
     ]
     if len(result.ranking) > _MOST_SHOWN:
-        lines.append(f"{len(result.ranking) - _MOST_SHOWN} more candidates are in to_frame().")
+        lines.append(f"And {len(result.ranking) - _MOST_SHOWN} more: to_frame() has them all.")
     lines += [f"{headline(result)}.", *explanations(result), *once_each(result.notes)]
     answers = table(question_rows(result))
     if answers:

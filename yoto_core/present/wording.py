@@ -183,9 +183,10 @@ def _basis(result: Findings) -> list[str]:
         return [f"This verdict is from an earlier yoto{shared}."]
     if result.outlook and is_out_of_reach(result):
         more = "More rows in the probe" if "probe" in result.problems else "A larger validation set"
-        return [f"Even {result.outlook.models} more models would hardly settle it. {more} might."]
+        return [f"Even {counted(result.outlook.models, 'more model')} would hardly settle it. {more} might."]
     if outlook := result.outlook:
-        return [f"{outlook.models} more models would settle it with a chance of about {chance(outlook.chance)}."]
+        models = counted(outlook.models, "more model")
+        return [f"{models} would settle it with a chance of about {chance(outlook.chance)}."]
     return []
 
 
@@ -211,10 +212,11 @@ def why_wide(entry: Entry, result: Findings) -> str | None:
         return "it has one seed, and another seed could score quite differently"
     if seeds and max(seeds) - min(seeds) > width / 3:
         return f"its seeds disagree, from {number(min(seeds))} to {number(max(seeds))}"
+    trained = counted(len(seeds or result.seeds), "seed")
     if rows := result.problems.get("probe"):
-        return f"it rests on {len(seeds or result.seeds)} seeds and {rows:,} rows of the probe"
+        return f"it rests on {trained} and {rows:,} rows of the probe"
     scored = f"{result.problems['validation']:,}" if result.problems else "few"
-    return f"it rests on {len(seeds or result.seeds)} seeds and {scored} validation {result.unit}"
+    return f"it rests on {trained} and {scored} validation {result.unit}"
 
 
 def _of_verified_winner(result: Findings) -> str | None:

@@ -8,6 +8,7 @@ from attrs import asdict, evolve
 
 from yoto_core.errors import InputError, unknown
 from yoto_core.plugins.factory import table_name
+from yoto_core.present.words import counted
 from yoto_core.results.findings import FORMAT
 from yoto_core.store.candidate_names import matching_names, the_candidate
 from yoto_core.store.checksums import CARD_NAME, checked, write_checksums
@@ -67,7 +68,7 @@ def _card_of(folder: Folder, tokenizer: str | None) -> tuple[dict[str, Any], Pat
     if result.has_quick_screen and not result[name].alone:
         doubts.append(
             f"{name} is barely trained: its only model is the quick screen's, which all candidates shared for "
-            f"{result.steps:,} steps. yoto verify with this --tokenizer trains one of its own"
+            f"{counted(result.steps, 'step')}. yoto verify with this --tokenizer trains one of its own"
         )
     profile, states = folder.tokenizer_states()
     settings = {table: values for table, values in folder.config.plugins.items() if table == table_name(name)}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import define, fields
 
-from yoto_core import Dataset, Groups, InputError, Metric, Recoded, State, Task, setting
+from yoto_core import Dataset, Groups, InputError, Metric, Recoded, State, Task, counted, setting
 from yoto_series import history
 from yoto_series.metrics import MASE, METRICS, errors_of_baselines
 from yoto_series.points import Series
@@ -141,18 +141,19 @@ def _summary(
         f"{len(sets.series):,} series, with {len(values):,} steps in all, {np.isnan(values).sum():,} of them missing. "
         f"Season: {sets.season}."
     )
-    yield f"A window forecasts {horizon} steps from the {context} before, each scaled to {precision} digits."
+    steps, digits = counted(horizon, "step"), counted(precision, "digit")
+    yield f"A window forecasts {steps} from the {context} before, each scaled to {digits}."
     starts = {}
     for part in held_out:
         first = drawn[part][0][0].series
         labels = sets.series[first].labels[getattr(sets.parts[first], part).first :]
         starts[part] = next(filter(None, labels))
-    units = "series" if sets.units_are_series else "stretches of time"
+    units = ("series", "series") if sets.units_are_series else ("stretch of time", "stretches of time")
     count = len({window.unit for window in drawn["validation"][0]})
     whose = f"In {sets.series[drawn['validation'][0][0].series].name!r}, v" if len(sets.series) > 1 else "V"
     yield f"{whose}alidation is from {starts['validation']}, and the test from {starts['test']}."
     used = [f"{len(windows):,} of {total:,} for {part}" for part, (windows, total) in drawn.items()]
-    yield f"Different windows: {', '.join(used)}. Intervals rest on {count:,} {units}."
+    yield f"Different windows: {', '.join(used)}. Intervals rest on {counted(count, *units)}."
     for part, windows in held_out.items():
         scores = [f"the {name} {found[MASE.name].mean():.3f}" for name, found in errors_of_baselines(windows).items()]
         yield f"MASE with no model, on the {part} set: {', '.join(scores)}."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from yoto_core import Example, InputError, Recoded, State
+from yoto_core import Example, InputError, Recoded, State, counted
 from yoto_series import history
 from yoto_series.cells import as_text, from_text
 from yoto_series.grid import Floats, Ints
@@ -109,14 +109,14 @@ class WindowSets:
         lengths = [getattr(parts, part).length for parts in self.parts]
         if part != "train" and max(lengths) and not np.dot(lengths, self.mase_scales[part]):
             return (
-                f"no series of the {part} set changes over a season of {self.season} steps before it, so MASE has no "
-                "scale. A held-out series must go on from one of the same name in the training data"
+                f"no series of the {part} set changes over a season of {counted(self.season, 'step')} before it, so "
+                "MASE has no scale. A held-out series must go on from one of the same name in the training data"
             )
         return (
-            f"no window fits the {part} set, which has {max(lengths):,} steps of a series at most. A window needs "
-            f"{self.scaler.horizon} values in a row with none missing, after a context of {self.scaler.context} with "
-            "at least half known. Lower series.horizon or series.context, or give more data; for times with regular "
-            "breaks, set series.gaps=ignore"
+            f"no window fits the {part} set, which has {counted(max(lengths), 'step')} of a series at most. A window "
+            f"needs {counted(self.scaler.horizon, 'value')} in a row with none missing, after a context of "
+            f"{self.scaler.context} with at least half known. Lower series.horizon or series.context, or give more "
+            "data; for times with regular breaks, set series.gaps=ignore"
         )
 
     def _values(self, window: Window) -> tuple[list[float], list[float]]:

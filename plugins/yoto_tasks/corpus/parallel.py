@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from yoto_core import Dataset, InputError, find_files
+from yoto_core import Dataset, InputError, counted, find_files
 from yoto_core.reading import NOT_TEXT, NOT_UTF8, DataFile, bare_name, listed
 
 
@@ -29,7 +29,8 @@ def with_parallel_text(dataset: Dataset, paths: Sequence[str]) -> Dataset:
     if missing := [group for group in groups if group not in chosen]:
         notes.append(f"No parallel text, so no premium: {listed(missing)}.")
     sentences = _aligned(list(chosen.values()))
-    summary = [*dataset.summary, f"Parallel text: {len(sentences[0]):,} lines in each of {len(chosen)} languages."]
+    lines = counted(len(sentences[0]), "line")
+    summary = [*dataset.summary, f"Parallel text: {lines} in each of {len(chosen)} languages."]
     return evolve(dataset, parallel=dict(zip(chosen, sentences)), notes=notes, summary=summary)
 
 

@@ -84,7 +84,7 @@ class Collection:
     def notes(self) -> list[str]:
         notes = [note for reader in self.readers for note in reader.notes]
         if len(notes) > _MOST_NOTES:
-            notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes like these."]
+            notes[_MOST_NOTES:] = [f"And {counted(len(notes) - _MOST_NOTES, 'more note')} like these."]
         if self._skipped:
             notes.append(f"Skipped {counted(len(self._skipped), 'file')} with no problems: {listed(self._skipped)}.")
         if self.unused:

@@ -72,7 +72,8 @@ def choose_metrics(finals: Sequence[str], notes: list[str]) -> Scoring:
     texts = [final for final, kind in zip(finals, kinds) if kind == "text"]
     worded = [final for final, kind in zip(finals, kinds) if kind.endswith("and text")]
     fractional = sum(kind.startswith("fraction") for kind in kinds)
-    why = f"{len(texts):,} of the {total:,} answers hold no number, such as {min(texts, default='')[:40]!r}"
+    verb = "holds" if len(texts) == 1 else "hold"
+    why = f"{len(texts):,} of the {total:,} answers {verb} no number, such as {min(texts, default='')[:40]!r}"
     # A wrong text has no size. The capped error has a worst value to give it; the other two have none.
     left_out = {}
     if 2 * len(texts) >= total:

@@ -8,7 +8,7 @@ from random import Random
 
 from attrs import define
 
-from yoto_core import Example
+from yoto_core import Example, counted
 from yoto_tasks.groups import apportion
 from yoto_tasks.sources import TooLittleData
 
@@ -124,7 +124,7 @@ class Splitter:
             )
         if min(size(validation), sum(different) - scored) < FEWEST_TO_VALIDATE:
             raise TooLittleData(
-                f"too few rows to rank on: there are {sum(different) - scored:,} different problems to train on and "
+                f"too few rows to rank on: {counted(sum(different) - scored, 'different problem')} to train on and "
                 f"{size(validation):,} to validate on, and each needs at least {FEWEST_TO_VALIDATE}. "
                 "A ranking to trust needs thousands of rows"
             )
@@ -138,16 +138,19 @@ class Splitter:
         for name, examples in given.items():
             sets[name] = self._distinct(examples)
             if repeats := size(examples) - size(sets[name]):
-                notes.append(f"{repeats:,} {name} rows repeat another's prompt, and are scored once.")
+                rows = counted(repeats, f"{name} row repeats", f"{name} rows repeat")
+                notes.append(f"{rows} another's prompt, which is scored once.")
             kept = self._without(train, examples)
             if size(kept) < size(train):
                 shared = size(sets[name]) - size(self._without(sets[name], train))
-                notes.append(f"{shared:,} {name} rows are also in the training data, and were dropped from training.")
+                rows = counted(shared, f"{name} row is", f"{name} rows are")
+                notes.append(f"{rows} also in the training data, and so dropped from training.")
             train = kept
         if len(sets) == 2:
             apart = self._without(sets["validation"], sets["test"])
             if shared := size(sets["validation"]) - size(apart):
-                notes.append(f"{shared:,} test rows are also in the validation data, and were dropped from validation.")
+                rows = counted(shared, "test row is", "test rows are")
+                notes.append(f"{rows} also in the validation data, and so dropped from validation.")
             sets["validation"] = apart
         if (offered := size(sets.get("validation", []))) > most:
             notes.append(f"{most:,} of the {offered:,} validation rows are used; file.validation_size sets that.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import define, evolve
 
-from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, Metric, Notation, State, setting
+from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, Metric, Notation, State, counted, setting
 from yoto_core.reading import RECORD_FORMATS, DataFile, listed
 from yoto_tasks.commas import AmbiguousNumber, find_notations
 from yoto_tasks.groups import apportion, describe_groups, weights_for
@@ -153,7 +153,7 @@ class UserFiles(FileTask):
         if len(names) > 1:
             train, validation, test = map(_group_numbers, sets)
             groups = Groups(names, train, validation, test, passed)
-            summary.insert(-1, describe_groups(names, [f"{count:,} rows" for count in rows], weights))
+            summary.insert(-1, describe_groups(names, [counted(count, "row") for count in rows], weights))
             if unscored := [name for name, examples in zip(names, sets[1]) if not examples]:
                 notes.append(f"No validation rows, so no score: {listed(unscored)}.")
         summary.insert(-1, "Split: {:,} to train, {:,} to validate, {:,} to test.".format(*map(size, sets)))
