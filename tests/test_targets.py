@@ -142,6 +142,9 @@ def test_no_run_is_advised_that_costs_over_a_tenth_of_the_target(ladder):
     result = yoto_core.run("cheap", settings, jobs=1)
     assert (result.tied_with, result.at_target.narrowing) == (far.tied_with, None)
     assert any(line.startswith("No larger run") for line in explanations(result))
+    # A result of format 3 has no cost of its target, and its search set no limit.
+    stored = evolve(result, at_target=evolve(result.at_target, flops=None))
+    assert not any("tenth" in line for line in explanations(stored))
     for winner in ("bpe:320", "bpe:512"):
         command = answer_for(evolve(result, winner=winner, recommended=result.winner), load_config(settings), "run")
         assert command.command.startswith("yoto export")

@@ -1,9 +1,12 @@
 """What is said of a verdict."""
 
+import re
 from html import escape
+from pathlib import Path
 
 import pytest
 
+from helpers import cli, flags, read_result, tiny
 from yoto_core import Alone, Entry, Result
 from yoto_core.present.wording import explanations, headline, what_to_use
 from yoto_core.results.findings import Outlook, Untouched
@@ -53,3 +56,12 @@ def test_a_pretrained_model_that_training_ruined_is_kept_if_it_was_any_good(unto
     ruined = verification(verdict="nothing_learned", winner=None, untouched=Untouched(untouched))
     assert what_to_use(ruined) == advice
     assert ("lower train.rate" in explanations(ruined)[0]) == bool(untouched)
+
+
+def test_a_job_of_one_step_has_no_plural_of_one_and_no_gap_to_a_winner():
+    ones = {"train.alone_steps": 1, "train.batch_size": 1, "model.layers": 1, "eval.times": 1}
+    said = cli("sweep", "--out", "job", *flags(tiny() | ones)).output + Path("job/report.html").read_text()
+    assert "1 step of 1 row" in said
+    assert not re.findall(r"(?<![\w.,-])1 (?:step|row|layer|model|seed|candidate|second)s\b", said)
+    assert read_result(Path("job")).verdict == "nothing_learned"
+    assert "behind" not in said.lower()

@@ -272,7 +272,8 @@ def _too_small(sets: dict[str, Indices]) -> bool:
 
 
 def _what_was_read(census: Census) -> list[str]:
-    line = f"Read {counted(census.documents, 'document')} ({size_in_words(census.size)}) from {counted(census.files, 'file')}."
+    documents, files = counted(census.documents, "document"), counted(census.files, "file")
+    line = f"Read {documents} ({size_in_words(census.size)}) from {files}."
     if readers := list(filter(None, census.readers)):
         line += f" The format is {listed(readers)}."
     if census.fields:

@@ -145,7 +145,8 @@ def _of_the_ladder(result: Findings, found: AtTarget) -> list[str]:
         share = f" ({chance(narrowing.flops / found.flops)} of the target's)" if found.flops else ""
         cost = flops(narrowing.flops) + share
         lines.append(f"A run up to {narrowing.model}, for {cost}, should rule out {listed(ruled_out)}.")
-    elif result.tied_with and not result.is_settled:
+    elif result.tied_with and not result.is_settled and found.flops:
+        # A result with no cost of its target was not searched for such a run.
         lines.append("No larger run for a tenth of the target's FLOPs is likely to rule a rival out.")
     return lines
 

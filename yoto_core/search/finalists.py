@@ -64,7 +64,8 @@ class Finalists:
         ranking.sort(key=lambda entry: (entry.score is None, not (entry.alone or entry.behind)))
         result = evolve(result, ranking=ranking, untouched=self._untouched(verdict))
         if not self.has_learned(verdict.winner):
-            return result
+            # There is no winner to be behind.
+            return evolve(result, ranking=[evolve(entry, behind=None) for entry in ranking])
         diverged = [
             f"{entry.seed_scores.count(None)} of the {len(entry.seed_scores)} seeds of {entry.name} failed. Each such "
             "seed counts as the naive baseline."
