@@ -15,7 +15,7 @@ from yoto_cli.fitting import table_lines
 from yoto_cli.glossary import Glossary
 from yoto_cli.provenance import without_folders
 from yoto_cli.report import search, sizes, style
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core import Alone, Entry, Forecast, Interrupted, Result, Trial
 from yoto_core.jobs.effects import effects_of
 from yoto_core.plugins.registry import registry
@@ -162,7 +162,9 @@ def test_a_recorded_command_names_no_folder_of_this_machine(typed, kept):
 
 def test_a_name_too_long_for_its_row_stays_whole():
     name = f"hf:HuggingFaceTB/SmolLM2-135M+{LONGEST}"
-    lines = table_lines(Table(["candidate", "score"], [[name, "0.100 to 0.900"], ["a", "0.5"]], ("candidate",)), 80)
+    lines = table_lines(
+        PlainTable(["candidate", "score"], [[name, "0.100 to 0.900"], ["a", "0.5"]], ("candidate",)), 80
+    )
     assert lines[1] == name and max(map(len, lines)) <= 80
     assert style.label(name).replace("\n", "") == name
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core.present import words
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def headline(comparison: "Comparison") -> str:
     return f"{said}, for {_share(comparison.flops_saved, 'the training FLOPs of one seed of the sweep')}"
 
 
-def correlations(comparison: "Comparison") -> Table | None:
+def correlations(comparison: "Comparison") -> PlainTable | None:
     named = {}
     for name, agreement in comparison.agreement.items():
         named[f"{name} (ranked on)" if name == comparison.metric else name] = agreement
@@ -54,10 +54,10 @@ def correlations(comparison: "Comparison") -> Table | None:
         for name, coefficients in figures.items()
         if coefficients != (None, None, None)
     ]
-    return Table(["metric", "Pearson", "Spearman", "Kendall"], rows, ("metric",)) if rows else None
+    return PlainTable(["metric", "Pearson", "Spearman", "Kendall"], rows, ("metric",)) if rows else None
 
 
-def costs(comparison: "Comparison") -> Table:
+def costs(comparison: "Comparison") -> PlainTable:
     run, sweep = comparison.run, comparison.sweep
     parts = [("run" if run.kind == "run" else f"{run.kind}, one seed", comparison.run_model, run.flops)]
     if run.finals:
@@ -66,10 +66,10 @@ def costs(comparison: "Comparison") -> Table:
     shared = len(set(run.order) & set(sweep.order))
     parts.append((f"sweep, one seed of {shared} candidates", comparison.sweep_model, comparison.sweep_flops))
     rows = [[name, model, words.flops(flops.training), words.flops(flops.evaluation)] for name, model, flops in parts]
-    return Table(["", "model", "training", "evaluation"], rows, ("", "model"), ("model",))
+    return PlainTable(["", "model", "training", "evaluation"], rows, ("", "model"), ("model",))
 
 
-def side_by_side(comparison: "Comparison") -> Table:
+def side_by_side(comparison: "Comparison") -> PlainTable:
     """Places count the candidates that both scored."""
     run, sweep, cuts = comparison.run, comparison.sweep, comparison.scored_at_cut
 
@@ -90,7 +90,9 @@ def side_by_side(comparison: "Comparison") -> Table:
 
     names = [name for name in sweep.order if name in comparison.candidates]
     rows = [cells(place, name) for place, name in enumerate(names, 1)]
-    return Table(list(rows[0]), [list(row.values()) for row in rows], ("candidate", "from"), ("from", "screen score"))
+    return PlainTable(
+        list(rows[0]), [list(row.values()) for row in rows], ("candidate", "from"), ("from", "screen score")
+    )
 
 
 def _best(comparison: "Comparison") -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from yoto_cli.tables import Table, table_of
+from yoto_cli.tables import PlainTable, table_of
 from yoto_core.jobs.effects import Effect, why_no_effects
 from yoto_core.present import words
 from yoto_core.present.questions import question_rows
@@ -24,7 +24,7 @@ def _signed(change: float) -> str:
     return f"+{words.number(change)}" if change > 0 else words.number(change)
 
 
-def questions(result: Result) -> Table | None:
+def questions(result: Result) -> PlainTable | None:
     rows = question_rows(result)
     if not rows:
         return None
@@ -36,7 +36,7 @@ def not_asked(result: Result, effects: Sequence[Effect]) -> list[Effect]:
     return [effect for effect in effects if not (result.questions and effect.trait in ASKED_TRAITS)]
 
 
-def table(effects: Sequence[Effect]) -> Table | None:
+def table(effects: Sequence[Effect]) -> PlainTable | None:
     rows = [
         [
             _TRAITS.get(effect.trait, effect.trait),
@@ -49,7 +49,7 @@ def table(effects: Sequence[Effect]) -> Table | None:
         for effect in effects
     ]
     head = ["trait", "choice", "pairs", "change", "95% interval", "finding"]
-    return Table(head, rows, ("trait", "choice", "finding")) if rows else None
+    return PlainTable(head, rows, ("trait", "choice", "finding")) if rows else None
 
 
 def caption(result: Result) -> str:

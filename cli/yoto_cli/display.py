@@ -6,12 +6,12 @@ from datetime import timedelta
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table as Grid
+from rich.table import Table
 from rich.text import Text
 
 from yoto_cli import terminal
 from yoto_cli.fitting import table_lines
-from yoto_cli.tables import LEADERS, Table
+from yoto_cli.tables import LEADERS, PlainTable
 from yoto_core.events import Evaluated, Event, Notice, Observer, Planned, Pruned, Screened, Started, Trained
 from yoto_core.present import words
 from yoto_core.results.entries import Status
@@ -145,7 +145,7 @@ class Display(Observer):
         return sorted(self._job.candidates, key=standing)
 
     def _frame(self) -> RenderableType:
-        bar = Grid.grid(padding=(0, 2))
+        bar = Table.grid(padding=(0, 2))
         share = sum(self._done.values()) / sum(self._steps.values()) if self._spent is None else self._spent
         bar.add_row(ProgressBar(1, share, width=30), Text(self._progress()))
         names = [name for name in self._best_first() if self._screening or name in self._statuses]
@@ -160,7 +160,7 @@ class Display(Observer):
             for name in shown
         ]
         head = ["candidate", "share" if self._screening else "", self._job.metric, "status"]
-        table = Table(head, without_local_paths(rows, self._candidates), ("candidate", "status"), ("share", ""))
+        table = PlainTable(head, without_local_paths(rows, self._candidates), ("candidate", "status"), ("share", ""))
         lines = table_lines(table, self._console.width)
         if len(shown) < len(names):
             lines.append(f"and {len(names) - len(shown)} more")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 
 from yoto_cli import terminal
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core.present.words import printable
 
 # Of a screen of 40, so that the closing lines and the prompt have room.
@@ -18,7 +18,7 @@ def _padded(cell: str, width: int, to_the_left: bool) -> str:
     return cell + padding if to_the_left else padding + cell
 
 
-def table_lines(table: Table, width: int) -> list[str]:
+def table_lines(table: PlainTable, width: int) -> list[str]:
     """Optional columns are dropped first. Then a name that is still too long gets a line of its own."""
     grid = [list(map(printable, row)) for row in (table.head, *table.rows)]
     widths = {at: max(cell_len(row[at]) for row in grid) for at in range(len(table.head))}
@@ -67,7 +67,7 @@ class Screen:
         self._takes(terminal.height_of(text), always=True)
         terminal.say_unbroken(text)
 
-    def table(self, table: Table | None, caption: str = "", always: bool = False) -> None:
+    def table(self, table: PlainTable | None, caption: str = "", always: bool = False) -> None:
         if table is None:
             return
         head, *rows = lines = table_lines(table, terminal.width())

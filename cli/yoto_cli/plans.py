@@ -6,7 +6,7 @@ import tomli_w
 
 from yoto_cli import terminal
 from yoto_cli.fitting import Screen
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core.present import words
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def show_plan(plan: "Plan", as_json: bool, show_settings: bool) -> None:
     ]
     head = ["candidate", "vocabulary", "tokens an example", "training a row"]
     more = f"And {len(rows) - _MOST_ROWS} more: --json has them all." if len(rows) > _MOST_ROWS else ""
-    screen.table(Table(head, rows[:_MOST_ROWS], ("candidate",), ("training a row", "vocabulary")), more)
+    screen.table(PlainTable(head, rows[:_MOST_ROWS], ("candidate",), ("training a row", "vocabulary")), more)
     screen.say("")
     screen.say_all(words.once_each(plan.notes))
     if screen.left_out:

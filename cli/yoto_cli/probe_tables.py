@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.entries import Entry
@@ -16,7 +16,7 @@ def _cell(side: SideScores, name: str) -> str:
     return f"{words.number(estimate.score)} ({words.interval(estimate)})" if estimate else ""
 
 
-def _table(sides: Sequence[SideScores], entries: Sequence[Entry]) -> Table | None:
+def _table(sides: Sequence[SideScores], entries: Sequence[Entry]) -> PlainTable | None:
     names = [entry.name for entry in entries if any(entry.name in side.scores for side in sides)]
     if not names:
         return None
@@ -26,20 +26,20 @@ def _table(sides: Sequence[SideScores], entries: Sequence[Entry]) -> Table | Non
             rows.append([name, *(words.number(side.controls.get(control)) for side in sides)])
     rows.append(["naive baseline", *(words.number(side.trivial_score) for side in sides)])
     titles = [f"{side.label} {'↑' if side.higher_is_better else '↓'}" for side in sides]
-    return Table(["candidate", *titles], rows, ("candidate", *titles), tuple(reversed(titles[1:])))
+    return PlainTable(["candidate", *titles], rows, ("candidate", *titles), tuple(reversed(titles[1:])))
 
 
-def main_scores(result: Result, entries: Sequence[Entry]) -> Table | None:
+def main_scores(result: Result, entries: Sequence[Entry]) -> PlainTable | None:
     return _table([side for side in result.side_scores if side.is_main], entries)
 
 
-def further_scores(result: Result) -> Table | None:
+def further_scores(result: Result) -> PlainTable | None:
     return _table([side for side in result.side_scores if not side.is_main], result.ranking)
 
 
-def on_test_rows(result: Result) -> Table | None:
+def on_test_rows(result: Result) -> PlainTable | None:
     """The ranking's own table has those of a probe that ranks."""
     tested = {entry.name: (entry.alone or entry).test_metrics or {} for entry in result.ranking}
     sides = [side for side in result.side_scores if side.probe and any(side.metric in row for row in tested.values())]
     rows = [[name, *(words.number(row.get(side.metric)) for side in sides)] for name, row in tested.items() if row]
-    return Table(["candidate", *(side.label for side in sides)], rows, ("candidate",)) if sides else None
+    return PlainTable(["candidate", *(side.label for side in sides)], rows, ("candidate",)) if sides else None

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable
 
-from yoto_core.present.result import Record, shown
+from yoto_core.present.result import TableRow, shown
 from yoto_core.present.words import printable
 
 # What a spreadsheet would run as a formula, or turn into a date or another number: `2024-01`, `007`, `1e5`.
@@ -20,15 +20,15 @@ _LATEX = str.maketrans(
 )
 
 
-def _lines(rows: list[Record]) -> list[list[object]]:
+def _lines(rows: list[TableRow]) -> list[list[object]]:
     return [list(rows[0]), *(list(row.values()) for row in rows)]
 
 
-def _worded(rows: list[Record]) -> list[bool]:
+def _worded(rows: list[TableRow]) -> list[bool]:
     return [any(isinstance(row[name], str) for row in rows) for name in rows[0]]
 
 
-def as_csv(rows: list[Record]) -> str:
+def as_csv(rows: list[TableRow]) -> str:
     """Figures keep all their digits."""
 
     def cell(value: object) -> object:
@@ -42,7 +42,7 @@ def as_csv(rows: list[Record]) -> str:
     return text.getvalue()
 
 
-def as_markdown(rows: list[Record]) -> str:
+def as_markdown(rows: list[TableRow]) -> str:
     head, *body = ([_MARKDOWN.sub(r"\\\g<0>", printable(shown(cell))) for cell in line] for line in _lines(rows))
     rule = ["---" if worded else "---:" for worded in _worded(rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in (head, rule, *body))
@@ -58,7 +58,7 @@ def _latex_cell(value: object) -> str:
     return f"${digits}$" if digits.startswith("-") else digits
 
 
-def as_latex(rows: list[Record]) -> str:
+def as_latex(rows: list[TableRow]) -> str:
     """A `tabular` with the rules of booktabs."""
     head, *body = (" & ".join(map(_latex_cell, line)) + r" \\" for line in _lines(rows))
     columns = "".join("l" if worded else "r" for worded in _worded(rows))
@@ -66,4 +66,4 @@ def as_latex(rows: list[Record]) -> str:
     return "\n".join([*lines, "\\end{tabular}\n"])
 
 
-FORMATS: dict[str, Callable[[list[Record]], str]] = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+FORMATS: dict[str, Callable[[list[TableRow]], str]] = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}

@@ -10,7 +10,7 @@ from yoto_core.results.entries import NATS, Entry
 LEADERS = 10
 
 
-class Table(NamedTuple):
+class PlainTable(NamedTuple):
     head: list[str]
     rows: list[list[str]]
     # The columns that hold words; the rest hold figures.
@@ -19,10 +19,10 @@ class Table(NamedTuple):
     optional: tuple[str, ...] = ()
 
 
-def table_of(rows: Sequence[dict[str, str]], worded: tuple[str, ...], optional: tuple[str, ...] = ()) -> Table:
+def table_of(rows: Sequence[dict[str, str]], worded: tuple[str, ...], optional: tuple[str, ...] = ()) -> PlainTable:
     """The first row has every key. A column that would be empty is left out."""
     head = [title for title in rows[0] if any(row.get(title) for row in rows)]
-    return Table(head, [[row.get(title, "") for title in head] for row in rows], worded, optional)
+    return PlainTable(head, [[row.get(title, "") for title in head] for row in rows], worded, optional)
 
 
 def leaders(result: Result, most: int = LEADERS) -> list[Entry]:
@@ -82,7 +82,7 @@ def _cells(entry: Entry, result: Result) -> dict[str, str]:
     return row | {"status": _status(entry, result)}
 
 
-def ranking(result: Result, entries: Sequence[Entry]) -> Table:
+def ranking(result: Result, entries: Sequence[Entry]) -> PlainTable:
     optional = ("wins", "nats", "test", "tokens", "bytes/token", "untrained", "seeds", "best", "95% interval")
     rows = [_cells(entry, result) for entry in entries]
     for name, naive in result.naive_baselines.items():
@@ -113,7 +113,7 @@ def ranking_legend(result: Result) -> str:
     return legend
 
 
-def by_group(result: Result, entries: Sequence[Entry]) -> Table | None:
+def by_group(result: Result, entries: Sequence[Entry]) -> PlainTable | None:
     """A finalist's scores are those of its own models."""
     rows = []
     for entry in entries:
@@ -130,4 +130,4 @@ def by_group(result: Result, entries: Sequence[Entry]) -> Table | None:
         head.append("model")
         for line, (*_, model) in zip(cells, rows):
             line.append(model)
-    return Table(head, cells, ("candidate", "model"))
+    return PlainTable(head, cells, ("candidate", "model"))

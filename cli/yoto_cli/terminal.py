@@ -58,7 +58,7 @@ def height_of(text: str) -> int:
     return len(Text(words.printable(text)).wrap(console(), width()))
 
 
-def _drawn(table: tables.Table) -> rich.table.Table:
+def _drawn(table: tables.PlainTable) -> rich.table.Table:
     grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in table.head:
         grid.add_column(
@@ -69,7 +69,7 @@ def _drawn(table: tables.Table) -> rich.table.Table:
     return grid
 
 
-def show_table(table: tables.Table) -> None:
+def show_table(table: tables.PlainTable) -> None:
     console().print(_drawn(table))
     console().line()
 

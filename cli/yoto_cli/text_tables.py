@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from yoto_cli import probe_tables, trade_offs
-from yoto_cli.tables import Table, table_of
+from yoto_cli.tables import PlainTable, table_of
 from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.entries import Entry, TextFigures
@@ -23,7 +23,7 @@ def _cell(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
-def overview(figures: Figures) -> Table | None:
+def overview(figures: Figures) -> PlainTable | None:
     rows = [
         {
             "candidate": name,
@@ -64,14 +64,14 @@ def by_group(figures: Figures, field: str) -> dict[str, dict[str, float]]:
     return {name: values for name, values in found.items() if values and None not in values.values()}
 
 
-def _group_table(figures: Figures, field: str, title: str) -> Table | None:
+def _group_table(figures: Figures, field: str, title: str) -> PlainTable | None:
     values = by_group(figures, field)
     groups = list(next(iter(values.values()), {}))
     rows = [[name, *(f"{row[group]:.2f}" for group in groups)] for name, row in values.items()]
-    return Table([title, *groups], rows, (title,)) if rows else None
+    return PlainTable([title, *groups], rows, (title,)) if rows else None
 
 
-def _cuts(figures: Figures) -> Table | None:
+def _cuts(figures: Figures) -> PlainTable | None:
     rows = [
         {"candidate": name} | {kind: "|".join(tokens).replace(" ", "·") for kind, tokens in text.cuts.items()}
         for name, text in figures.items()
@@ -80,7 +80,7 @@ def _cuts(figures: Figures) -> Table | None:
     return table_of(rows, tuple(rows[0])) if rows else None
 
 
-def details(figures: Figures) -> list[tuple[str, Table | None]]:
+def details(figures: Figures) -> list[tuple[str, PlainTable | None]]:
     """Each table after its caption, the most telling first."""
     return [
         (
@@ -117,7 +117,7 @@ def _frontier(result: Result) -> set[str]:
     return set(frontier_of(points))
 
 
-def at_target(result: Result, entries: Sequence[Entry]) -> Table | None:
+def at_target(result: Result, entries: Sequence[Entry]) -> PlainTable | None:
     frontier, rows = _frontier(result), []
     for entry, text in _described(entries):
         if cost := text.at_target:
@@ -134,7 +134,7 @@ def at_target(result: Result, entries: Sequence[Entry]) -> Table | None:
             )
     title = f"at {str(result.target).partition(' (')[0]}"
     head = [title, "training/byte", "inference/byte", "embeddings", "bytes/context", "frontier"]
-    return Table(head, rows, (title, "frontier"), ("bytes/context", "inference/byte")) if rows else None
+    return PlainTable(head, rows, (title, "frontier"), ("bytes/context", "inference/byte")) if rows else None
 
 
 def target_caption(result: Result) -> str:
@@ -147,7 +147,7 @@ def target_caption(result: Result) -> str:
     return caption
 
 
-def sections(result: Result) -> list[tuple[str, str, Table | None]]:
+def sections(result: Result) -> list[tuple[str, str, PlainTable | None]]:
     """For the report: each table with its title and caption."""
     figures = figures_of(result.ranking)
     return [

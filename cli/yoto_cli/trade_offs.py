@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from yoto_cli.tables import Table, table_of
+from yoto_cli.tables import PlainTable, table_of
 from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.present.trade_offs import NOT_MEASURED, weighing_rule
@@ -29,7 +29,7 @@ def _cells(entry: Entry, trade_off: TradeOff, result: Result, own_tokenizer: str
     ]
 
 
-def table(result: Result, entries: Sequence[Entry]) -> Table | None:
+def table(result: Result, entries: Sequence[Entry]) -> PlainTable | None:
     if not result.adaptation:
         return None
     own_tokenizer = result.adaptation.own_tokenizer

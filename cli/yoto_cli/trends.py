@@ -1,6 +1,6 @@
 """How gaps change with the size of the model, in rows and in words."""
 
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core.present import words
 from yoto_core.present.result import Result
 from yoto_core.results.sizes import AtTarget, Gap, Trend
@@ -10,16 +10,16 @@ def _cell(gap: Gap) -> str:
     return f"{words.number(gap.lead)} ({words.interval(gap)})"
 
 
-def _ladder(result: Result, found: AtTarget) -> Table:
+def _ladder(result: Result, found: AtTarget) -> PlainTable:
     last = f"behind at {found.target} (95% interval)"
     rows = []
     for name, gap in found.behind.items():
         scores = [words.number(size.scores[name]) if name in size.scores else "" for size in found.sizes]
         rows.append([name, *scores, "" if name == result.winner else _cell(gap)])
-    return Table(["candidate", *(size.model for size in found.sizes), last], rows, ("candidate",))
+    return PlainTable(["candidate", *(size.model for size in found.sizes), last], rows, ("candidate",))
 
 
-def table(result: Result) -> Table | None:
+def table(result: Result) -> PlainTable | None:
     if result.at_target:
         return _ladder(result, result.at_target)
     rows = []
@@ -30,7 +30,7 @@ def table(result: Result) -> Table | None:
     if not rows:
         return None
     head = ["against", "model", "parameters", f"lead of {result.trends[0].leader} (95% interval)"]
-    return Table(head, rows, ("against", "model"))
+    return PlainTable(head, rows, ("against", "model"))
 
 
 def _sentence(trend: Trend) -> str:

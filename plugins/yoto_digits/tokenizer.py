@@ -91,7 +91,7 @@ class Digits(NumberTokenizer):
 
     @cached_property
     def _answers(self) -> Self:
-        return self._variant(self.offset, True) if "reverse-answer" in self.design.formats else self
+        return self._variant(self.offset, in_answer=True) if "reverse-answer" in self.design.formats else self
 
     def for_training(self, random: Random) -> Tokenizer:
         variant = random.choice(self._shifted) if self._largest_offset else self

@@ -27,10 +27,21 @@ def _not_from_answers(expected: str, given: str | None) -> float:
     raise TypeError("a probe's scores come from the model's states or likelihoods, not from an answer")
 
 
-ACCURACY = Metric("accuracy", "accuracy", _not_from_answers, True, 1.0, 0.0, binary=True, seed_spread=0.015)
-AUROC = Metric("auroc", "AUROC", _not_from_answers, True, 1.0, 0.0, seed_spread=0.03)
+ACCURACY = Metric(
+    "accuracy",
+    "accuracy",
+    _not_from_answers,
+    higher_is_better=True,
+    perfect=1.0,
+    worst=0.0,
+    binary=True,
+    seed_spread=0.015,
+)
+AUROC = Metric("auroc", "AUROC", _not_from_answers, higher_is_better=True, perfect=1.0, worst=0.0, seed_spread=0.03)
 RMSE = Metric("rmse", "RMSE", _not_from_answers, seed_spread=0.03)
-SPEARMAN = Metric("spearman", "Spearman", _not_from_answers, True, 1.0, -1.0, seed_spread=0.03)
+SPEARMAN = Metric(
+    "spearman", "Spearman", _not_from_answers, higher_is_better=True, perfect=1.0, worst=-1.0, seed_spread=0.03
+)
 
 
 @define

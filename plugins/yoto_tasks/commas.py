@@ -36,7 +36,7 @@ class AmbiguousNumber(InputError):
         self.number, self.side = number, side
 
 
-class _Evidence(NamedTuple):
+class _Clues(NamedTuple):
     """What the numbers of one side show."""
 
     # A value of `Notation.comma`. Empty where the numbers show none.
@@ -69,7 +69,7 @@ def spaced_runs(texts: Sequence[str]) -> list[bool]:
     return [bool(_SPACED_THOUSANDS.fullmatch(run)) for run in runs]
 
 
-def _evidence(texts: Sequence[str], *, semicolons: bool, of_answers: bool) -> _Evidence:
+def _evidence(texts: Sequence[str], *, semicolons: bool, of_answers: bool) -> _Clues:
     marked = [text for text in texts if ("," in text or "." in text) and _MARKED.search(text)]
     in_most_rows = 2 * len(list(filter(_COMMA.search, marked))) > len(texts)
     sample = Notation(all_scripts=True).plain("\n".join(sample_of(marked)).replace("{,}", ","))
@@ -95,26 +95,26 @@ def _evidence(texts: Sequence[str], *, semicolons: bool, of_answers: bool) -> _E
     if len(only_decimal) > len(runs - decimal) and no_slips:
         if not only_decimal & no_lists and not (semicolons and of_answers):
             unsafe = semicolons or (of_answers and in_most_rows) or bool(no_lists or ambiguous)
-            return _Evidence("separator", min(either & no_lists or ambiguous or only_decimal), open=True, unsafe=unsafe)
+            return _Clues("separator", min(either & no_lists or ambiguous or only_decimal), open=True, unsafe=unsafe)
         if either and (grouped | points) - decimal:
-            return _Evidence("decimal", min(either), unsafe=True)
-        return _Evidence("decimal", min(only_decimal))
+            return _Clues("decimal", min(either), unsafe=True)
+        return _Clues("decimal", min(only_decimal))
     if not commas:
         if runs and runs == either:
-            return _Evidence("", min(runs), open=True, unsafe=points_may_group(texts))
-        return _Evidence("")
+            return _Clues("", min(runs), open=True, unsafe=points_may_group(texts))
+        return _Clues("")
     if not grouped & no_lists and not len(lists) < len(grouped) < _ENOUGH_TO_SHOW_A_ZERO:
-        return _Evidence("separator", min(ambiguous or commas), unsafe=bool(ambiguous))
+        return _Clues("separator", min(ambiguous or commas), unsafe=bool(ambiguous))
     if runs == either:
-        return _Evidence("thousands", min(grouped), open=True, unsafe=semicolons)
+        return _Clues("thousands", min(grouped), open=True, unsafe=semicolons)
     against = only_decimal if runs == decimal else only_decimal & no_lists
     mixed = len(against) > _RARE * len(runs) or (in_most_rows and len(lists) > _RARE * len(commas))
     if len(lists) < len(grouped):
-        return _Evidence("thousands", min(grouped), unsafe=mixed)
-    return _Evidence("both", min(ambiguous or grouped), unsafe=mixed or bool(ambiguous))
+        return _Clues("thousands", min(grouped), unsafe=mixed)
+    return _Clues("both", min(ambiguous or grouped), unsafe=mixed or bool(ambiguous))
 
 
-def _settled(evidence: _Evidence, other: _Evidence, side: str) -> str:
+def _settled(evidence: _Clues, other: _Clues, side: str) -> str:
     """What the other side shows closes an open reading. But it never makes a decimal of `5,285`."""
     role, example = evidence.role, evidence.example
     shown = "" if other.open else other.role

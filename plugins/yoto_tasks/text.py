@@ -36,7 +36,7 @@ from yoto_tasks.corpus.parallel import with_parallel_text
 from yoto_tasks.corpus.sampling import Reservoir, counted_documents
 from yoto_tasks.corpus.separating import clustered, separate
 from yoto_tasks.corpus.splitting import FEWEST_SPANS, HELD_OUT_SHARE, Indices, hold_out, split, unit_blocks, units
-from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans, Table, size_of
+from yoto_tasks.corpus.storage import DOCUMENT, END, START, STRATUM, Census, Sample, Spans, SpanTable, size_of
 from yoto_tasks.corpus.streaming import Stream
 from yoto_tasks.groups import apportion, describe_groups, weights_for
 from yoto_tasks.sources import FileTask, TooLittleData
@@ -166,8 +166,14 @@ class Text(FileTask):
         return hold_out(documents, count, name, whole, random)
 
     def _split(
-        self, sample: Sample, given: dict[str, Indices], groups: Table, shares: list[float], objective: str, seed: int
-    ) -> tuple[Table, dict[str, Indices], bool, list[str]]:
+        self,
+        sample: Sample,
+        given: dict[str, Indices],
+        groups: SpanTable,
+        shares: list[float],
+        objective: str,
+        seed: int,
+    ) -> tuple[SpanTable, dict[str, Indices], bool, list[str]]:
         """The spans, with each cluster as one document; the sets; whether documents are held out whole; and notes."""
         spans, notes = sample.spans, list[str]()
         documents, clusters = spans[:, DOCUMENT], spans[:, DOCUMENT].copy()

@@ -18,7 +18,7 @@ from yoto_transformers.configs import read_config, with_changes
 from yoto_transformers.loading import quietly, stored_dtypes, text_model_path
 from yoto_transformers.lora import MATRIX_LAYERS, merge_adapters
 from yoto_transformers.source import ModelFiles
-from yoto_transformers.tables import Tables
+from yoto_transformers.tables import TokenTables
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")
 _WINDOWS = ("sliding_window", "attention_chunk_size", "max_position_embeddings")
@@ -48,7 +48,7 @@ class CausalLM(Backbone):
     input_rows = output_rows = "first"
 
     def __init__(self, model: Any, source: ModelFiles, pretrained: bool, end_id: int | None) -> None:
-        self.tables = Tables(model, source, end_id)
+        self.tables = TokenTables(model, source, end_id)
         super().__init__(self.tables.input.shape[1])
         self.model, self.pretrained, config = model, pretrained, model.config.get_text_config()
         self.position_limit = getattr(config, "max_position_embeddings", None)

@@ -20,7 +20,7 @@ def models_tokenizer(source: ModelFiles) -> Any:
     return prepare(create("tokenizer", name, {"backbone": pinned}), Profile())
 
 
-class Tables:
+class TokenTables:
     """Takes both tables out of `model`, so that they are not trained, saved or moved to a GPU.
 
     `end_id` closes an answer. With None it is the first that the model's configs name.

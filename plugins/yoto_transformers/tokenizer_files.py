@@ -19,7 +19,7 @@ from yoto_transformers.conventions import Conventions, load_tokenizer, original_
 from yoto_transformers.framing import ModelFraming, messages_of
 from yoto_transformers.loading import trusts
 from yoto_transformers.source import ModelFiles
-from yoto_transformers.tables import Tables
+from yoto_transformers.tables import TokenTables
 
 _CONFIG = "tokenizer_config.json"
 # The name that transformers 4 and 5 both know.
@@ -52,13 +52,13 @@ def conventions_in(trained: TrainedModel) -> Conventions | None:
     return framing.conventions if isinstance(framing, ModelFraming) else None
 
 
-def stop_ids(trained: TrainedModel, tables: Tables) -> list[int]:
+def stop_ids(trained: TrainedModel, tables: TokenTables) -> list[int]:
     conventions = conventions_in(trained)
     return conventions.stops if conventions else [tables.end_id]
 
 
 def write_tokenizer(
-    folder: Path, trained: TrainedModel, tables: Tables, prompts: list[str], options: StandardExporter
+    folder: Path, trained: TrainedModel, tables: TokenTables, prompts: list[str], options: StandardExporter
 ) -> WrittenTokenizer:
     """The first of `_attempts` that loads with the model's old ids and splits text as in training."""
     portable, source = trained.tokenizer.portable(), tables.source
@@ -226,7 +226,7 @@ def closing_tokens(tokenizer: Any, conventions: Conventions) -> int:
     return tokenizer.num_special_tokens_to_add() - len(conventions.opening)
 
 
-def write_format(folder: Path, trained: TrainedModel, tables: Tables) -> WrittenTokenizer:
+def write_format(folder: Path, trained: TrainedModel, tables: TokenTables) -> WrittenTokenizer:
     """With no tokenizer: one that loads, but splits numbers otherwise than the model learned them, would mislead."""
     candidate, conventions = trained.candidate, conventions_in(trained)
     first_new = max(tables.id_of.values()) + 1

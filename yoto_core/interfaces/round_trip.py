@@ -12,7 +12,7 @@ from yoto_core.interfaces.tokenizer import Tokenizer
 _LONGEST_SHOWN = 60
 
 
-class _Encoded(NamedTuple):
+class _EncodedExample(NamedTuple):
     writer: Tokenizer
     text: str
     tokens: list[str]
@@ -32,7 +32,7 @@ def given_back(name: str, tokenizer: Tokenizer, text: str) -> str:
         raise InputError(f"tokenizer {name!r} cannot decode its own tokens for {text!r}: {error}") from None
 
 
-def _encoded(name: str, tokenizer: Tokenizer, examples: Iterable[Example]) -> Iterator[_Encoded]:
+def _encoded(name: str, tokenizer: Tokenizer, examples: Iterable[Example]) -> Iterator[_EncodedExample]:
     """Each prompt and each answer. Raises InputError at a token that is not declared."""
     declared = set(tokenizer.tokens())
     for prompt, answer in examples:
@@ -40,7 +40,7 @@ def _encoded(name: str, tokenizer: Tokenizer, examples: Iterable[Example]) -> It
             tokens = writer.encode(text)
             for stray in (token for token in tokens if token not in declared):
                 raise InputError(f"tokenizer {name!r} gives {stray!r} for {text!r}, a token that it does not declare")
-            yield _Encoded(writer, text, tokens, is_prompt)
+            yield _EncodedExample(writer, text, tokens, is_prompt)
 
 
 def check_declared(name: str, tokenizer: Tokenizer, examples: Iterable[Example]) -> None:

@@ -47,7 +47,7 @@ def design_effects(folder: str | Path) -> list[Effect]:
     """Of a finished job: from its full screen if it had one, and else from the models trained alone to the end.
 
     Example:
-        [each.choice for each in design_effects("runs/first") if each.finding == "better"]
+        [effect.choice for effect in design_effects("runs/first") if effect.finding == "better"]
     """
     opened = Folder(folder)
     result, log = opened.result(), Log(opened.path)

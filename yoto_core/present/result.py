@@ -13,12 +13,12 @@ from yoto_core.results.entries import Entry
 from yoto_core.results.findings import Findings
 
 By = Literal["metric", "group"]
-Record = dict[str, Any]
+TableRow = dict[str, Any]
 
 _MOST_SHOWN = 30
 
 
-def _source(entry: Entry, result: Findings) -> Record:
+def _source(entry: Entry, result: Findings) -> TableRow:
     """Scores alone, forecasts and scores in a screen do not compare, so each row says which it has."""
     evidence, seeds = result.estimate(entry).evidence, None
     if entry.alone:
@@ -36,8 +36,8 @@ def _measured(entry: Entry, result: Findings) -> tuple[dict[str, float], dict[st
     return measured.metrics, measured.test_metrics or {}
 
 
-def _side_scores(entry: Entry, result: Findings) -> Record:
-    row: Record = {}
+def _side_scores(entry: Entry, result: Findings) -> TableRow:
+    row: TableRow = {}
     for side in result.side_scores:
         if side.probe and (estimate := side.scores.get(entry.name)):
             row |= {
@@ -49,18 +49,18 @@ def _side_scores(entry: Entry, result: Findings) -> Record:
     return row
 
 
-def _trade_off(entry: Entry, result: Findings) -> Record:
+def _trade_off(entry: Entry, result: Findings) -> TableRow:
     if entry.trade_off is None:
         return {}
     return asdict(entry.trade_off) | {"weighed": None if entry.kept is None else result.weighed(entry)}
 
 
-def _gap_to_the_winner(entry: Entry) -> Record:
+def _gap_to_the_winner(entry: Entry) -> TableRow:
     gap = entry.behind
     return {"behind": gap and gap.lead, "behind_low": gap and gap.low, "behind_high": gap and gap.high}
 
 
-def _metrics(entry: Entry, result: Findings) -> Record:
+def _metrics(entry: Entry, result: Findings) -> TableRow:
     estimate, (metrics, tested) = result.estimate(entry), _measured(entry, result)
     return {
         result.metric: estimate.score,
@@ -80,7 +80,7 @@ def _metrics(entry: Entry, result: Findings) -> Record:
     }
 
 
-def _details(entry: Entry, result: Findings) -> Record:
+def _details(entry: Entry, result: Findings) -> TableRow:
     metrics, tested = _measured(entry, result)
     shown = {*result.directions, *(side.metric for side in result.side_scores)}
     in_full_screen = entry.name in result.screen_order and not result.has_quick_screen
@@ -93,7 +93,7 @@ def _details(entry: Entry, result: Findings) -> Record:
     return _joined(row | (asdict(entry.deployment) if entry.deployment else {}), entry.traits)
 
 
-def _by_group(entry: Entry, result: Findings) -> Record:
+def _by_group(entry: Entry, result: Findings) -> TableRow:
     """No group has a forecast, so a full screen's scores stand in for one."""
     measured, source = result.measured(entry), _source(entry, result)
     if entry.forecast:
@@ -103,7 +103,7 @@ def _by_group(entry: Entry, result: Findings) -> Record:
     return _joined(source, measured.groups if measured else {})
 
 
-def _joined(row: Record, more: Record) -> Record:
+def _joined(row: TableRow, more: TableRow) -> TableRow:
     """A group, a metric or a trait may be called `model` too."""
     row = dict(row)
     for name, value in more.items():
@@ -113,7 +113,7 @@ def _joined(row: Record, more: Record) -> Record:
     return row
 
 
-def _naive_rows(result: Findings, by: By, details: bool) -> list[Record]:
+def _naive_rows(result: Findings, by: By, details: bool) -> list[TableRow]:
     rows = []
     for name, naive in result.naive_baselines.items():
         tested = [metric for metric in naive.test_metrics if details or metric == result.metric]
@@ -123,7 +123,7 @@ def _naive_rows(result: Findings, by: By, details: bool) -> list[Record]:
     return rows
 
 
-def records(result: Findings, by: By = "metric", details: bool = False) -> list[Record]:
+def records(result: Findings, by: By = "metric", details: bool = False) -> list[TableRow]:
     """A row for each candidate, best first, and then for each naive baseline. Empty columns are left out.
 
     Args:
@@ -136,7 +136,7 @@ def records(result: Findings, by: By = "metric", details: bool = False) -> list[
         raise InputError("this job has no groups: they come from --group, several --data files, or the task mixed")
     rows = []
     for place, entry in enumerate(result.ranking, 1):
-        row: Record = {"place": place, "candidate": entry.name}
+        row: TableRow = {"place": place, "candidate": entry.name}
         if by == "group":
             row = _joined(row, _by_group(entry, result))
         else:
@@ -150,7 +150,7 @@ def records(result: Findings, by: By = "metric", details: bool = False) -> list[
     return [{name: row.get(name) for name in columns} for row in rows]
 
 
-def as_frame(rows: list[Record]) -> Any:
+def as_frame(rows: list[TableRow]) -> Any:
     try:
         import pandas
     except ModuleNotFoundError:
@@ -171,7 +171,7 @@ def as_html(result: Findings) -> str:
     def line(tag: str, cells: Any) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(shown(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    def table(rows: list[Record]) -> str:
+    def table(rows: list[TableRow]) -> str:
         body = "".join(line("td", row.values()) for row in rows)
         return f"<table><thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>" if rows else ""
 
@@ -198,7 +198,7 @@ def as_html(result: Findings) -> str:
 class Result(Findings):
     """What a job has found, which can show itself as a table."""
 
-    def to_records(self, by: By = "metric") -> list[Record]:
+    def to_records(self, by: By = "metric") -> list[TableRow]:
         """The rows of `to_frame`, as dicts."""
         return records(self, by, details=True)
 

@@ -36,10 +36,7 @@ from yoto_core.reading.records import keys_of as keys_of
 from yoto_core.reading.records import listed as listed
 from yoto_core.reading.records import read_records as read_records
 from yoto_core.reading.records import value_at as value_at
-from yoto_core.reading.table import DataTable as DataTable
 from yoto_core.reading.table import MissingFields as MissingFields
+from yoto_core.reading.table import Table as Table
 from yoto_core.reading.table import open_table as open_table
 from yoto_core.reading.table import read_table as read_table
-
-# Plugins that were written for 0.3 import it by this name.
-Table = DataTable

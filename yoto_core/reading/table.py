@@ -27,7 +27,7 @@ _OBJECT = re.compile(r'\s*\{\s*"')
 
 
 @define
-class DataTable:
+class Table:
     """`rows` gives each row once, as its line number and a dict. `file.error(number, problem)` names a bad one."""
 
     file: DataFile
@@ -41,7 +41,7 @@ class DataTable:
     repeated_headers: int = 0
 
     @classmethod
-    def delimited(cls, file: DataFile, columns: Columns) -> "DataTable":
+    def delimited(cls, file: DataFile, columns: Columns) -> "Table":
         header = dict(zip(columns.fields, columns.fields)) if columns.has_header else None
 
         def rows() -> Records:
@@ -63,7 +63,7 @@ class MissingFields(InputError):
         self.fields = fields
 
 
-def read_table(source: str | Path | DataFile, wanted: Wanted | None = None, header: bool = True) -> DataTable:
+def read_table(source: str | Path | DataFile, wanted: Wanted | None = None, header: bool = True) -> Table:
     """CSV or TSV with any usual separator, JSON, JSON Lines, Parquet or Arrow, plain or compressed.
 
     `wanted` says whether a list of names has the fields that are needed, which tells the header from titles above it.
@@ -90,26 +90,26 @@ def read_table(source: str | Path | DataFile, wanted: Wanted | None = None, head
     return table
 
 
-def open_table(file: DataFile, wanted: Wanted | None, *, header: bool = True, rows_key: str = "") -> DataTable:
+def open_table(file: DataFile, wanted: Wanted | None, *, header: bool = True, rows_key: str = "") -> Table:
     """As `read_table`, but a record comes as it is stored, and only a header gives `fields`.
 
     The caller checks the fields that it uses, which may differ from row to row.
     """
     file.require_rows()
     if file.kind in ("parquet", "arrow"):
-        return DataTable(file, [], read_records(file, wanted or _several))
+        return Table(file, [], read_records(file, wanted or _several))
     if not file.top:
         raise InputError(f"{file.path} is empty")
     if first := _first_object(file):
-        return DataTable(file, [], json_lines(file, first), first)
+        return Table(file, [], json_lines(file, first), first)
     if file.kind in ("json", "jsonl"):
-        return DataTable(file, [], read_records(file, wanted or _several, rows_key))
+        return Table(file, [], read_records(file, wanted or _several, rows_key))
     columns = find_header(file, wanted) if wanted and header else _first_full_line(file)
     if columns is None:
         raise _missing(file, widest_fields(file))
     if not header:
         columns = columns._replace(fields=field_names(list(columns.fields)), has_header=False)
-    return DataTable.delimited(file, columns)
+    return Table.delimited(file, columns)
 
 
 def _first_object(file: DataFile) -> int:

@@ -93,5 +93,5 @@ def checks(make: Callable[[], Any]) -> Iterator[Check]:
     )
     yield (
         "its state restores",
-        lambda: None if _history(make, True) == history else "a restored one chooses otherwise",
+        lambda: None if _history(make, restoring=True) == history else "a restored one chooses otherwise",
     )

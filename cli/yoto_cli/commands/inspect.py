@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from yoto_cli import options, terminal
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 
 if TYPE_CHECKING:
     from yoto_core.interfaces.task import Inspection
@@ -59,7 +59,7 @@ def command(limit: int, config_file: Path | None, assignments: tuple[str, ...], 
         terminal.say(f"Note: {note}")
 
 
-def _table(inspection: "Inspection") -> Table:
+def _table(inspection: "Inspection") -> PlainTable:
     examples = inspection.examples
     if not any(row.prompt for row in examples):
         columns = {"document": [_shortened(row.answer) for row in examples]}
@@ -73,7 +73,7 @@ def _table(inspection: "Inspection") -> Table:
             columns["scored"] = [_marked(row.scored, marks) for row in examples]
     if any(row.group for row in examples):
         columns["group"] = [_shortened(row.group or "") for row in examples]
-    return Table(list(columns), [list(row) for row in zip(*columns.values())], tuple(columns))
+    return PlainTable(list(columns), [list(row) for row in zip(*columns.values())], tuple(columns))
 
 
 def _marked(text: str, marks: str) -> str:

@@ -8,7 +8,7 @@ from typing import get_args
 import click
 
 from yoto_cli import options, terminal
-from yoto_cli.tables import Table
+from yoto_cli.tables import PlainTable
 from yoto_core.config.schema import SECTIONS, Config
 from yoto_core.errors import InputError
 from yoto_core.plugins.hooks import Kind
@@ -44,7 +44,7 @@ def list_plugins(as_json: bool) -> None:
             row["summary"] = "; in @".join([installed.plugin.summary, *installed.plugin.sets])
         if row["disabled"] or row["error"]:
             row["summary"] = "switched off" if row["disabled"] else f"BROKEN: {row['error']}"
-    terminal.show_table(Table(_COLUMNS, [[str(row[key]) for key in _COLUMNS] for row in listed], tuple(_COLUMNS)))
+    terminal.show_table(PlainTable(_COLUMNS, [[str(row[key]) for key in _COLUMNS] for row in listed], tuple(_COLUMNS)))
 
 
 @click.command("new-plugin")

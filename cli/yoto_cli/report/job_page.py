@@ -69,7 +69,7 @@ def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
     lines = [f"{wording.headline(result)}.", *wording.explanations(result), *trends.lines(result)]
     notes = [*failures, *result.notes]
     said = words.once_each(notes)
-    every_note = None if said == notes else tables.Table(["note"], [[note] for note in notes], ("note",))
+    every_note = None if said == notes else tables.PlainTable(["note"], [[note] for note in notes], ("note",))
     yield Section("", "", [*lines, *said], whole=every_note)
     yield Section("", standings.intervals_caption(result), standings.intervals(result), "ranking")
     sample = f" The tokens are those of {result.sample!r}." if result.sample else ""
@@ -163,10 +163,10 @@ def _details(result: Result) -> Iterator[Section]:
     yield Section("Samples", "", [f"All that quotes the data is in {SAMPLES_NAME}, which stays in the job's folder."])
 
 
-def _metrics(result: Result) -> tables.Table | None:
+def _metrics(result: Result) -> tables.PlainTable | None:
     scored = [(entry.name, measured.metrics) for entry in result.ranking if (measured := result.measured(entry))]
     if not scored or len(result.directions) == 1:
         return None
     scored += [(name, naive.metrics) for name, naive in result.naive_baselines.items()]
     rows = [[name, *(words.number(metrics.get(metric)) for metric in result.directions)] for name, metrics in scored]
-    return tables.Table(["candidate", *result.directions], rows, ("candidate",))
+    return tables.PlainTable(["candidate", *result.directions], rows, ("candidate",))

@@ -45,7 +45,7 @@ def _charts(folder: Folder) -> list[Section]:
         return [Section("The task's own figures", "", [f"They are left out: {error}"])]
 
 
-def _mistakes(result: Result) -> tables.Table | None:
+def _mistakes(result: Result) -> tables.PlainTable | None:
     entries = [entry for entry in result.ranking if entry.mistakes and result.measured(entry)]
     rows = [
         [entry.name, mistake.prompt, mistake.expected, "(no answer)" if mistake.given is None else mistake.given]
@@ -53,7 +53,7 @@ def _mistakes(result: Result) -> tables.Table | None:
         for mistake in entry.mistakes[:_MISTAKES_EACH]
     ]
     head = ["candidate", "prompt", "right answer", "model's answer"]
-    return tables.Table(head, rows, tuple(head)) if rows else None
+    return tables.PlainTable(head, rows, tuple(head)) if rows else None
 
 
 def _tokenized_spans(result: Result) -> list[Named]:

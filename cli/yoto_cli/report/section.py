@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from yoto_cli.tables import LEADERS, Table
+from yoto_cli.tables import LEADERS, PlainTable
 
 
 class Named(NamedTuple):
@@ -20,14 +20,14 @@ class Section(NamedTuple):
 
     title: str
     caption: str
-    content: Table | Figure | list[str] | list[Named] | None
+    content: PlainTable | Figure | list[str] | list[Named] | None
     stem: str = ""
     # What a click opens, where `content` is only its leading rows.
-    whole: Table | None = None
+    whole: PlainTable | None = None
 
     def folded(self) -> "Section":
         """With only the first rows of a long table in view."""
         table = self.content
-        if not isinstance(table, Table) or self.whole or len(table.rows) <= 1.5 * LEADERS:
+        if not isinstance(table, PlainTable) or self.whole or len(table.rows) <= 1.5 * LEADERS:
             return self
         return self._replace(content=table._replace(rows=table.rows[:LEADERS]), whole=table)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from yoto_core.reading import DataFile, DataTable, MissingFields, Record, keys_of, read_table, value_at
+from yoto_core.reading import DataFile, MissingFields, Record, Table, keys_of, read_table, value_at
 
 # A reader knows its files by so many rows.
 SEARCHED_ROWS = 20
@@ -23,7 +23,7 @@ class Column:
         similar = [name for name in names if not field and self.others.fullmatch(name.strip())]
         return next(iter(exact + similar), "")
 
-    def table(self, file: DataFile, field: str) -> DataTable | None:
+    def table(self, file: DataFile, field: str) -> Table | None:
         """None unless the file has that column."""
         # With no format forced on it.
         file = DataFile(file.path)
@@ -36,7 +36,7 @@ class Column:
         except MissingFields:
             return None
 
-    def cells(self, file: DataFile, table: DataTable, field: str) -> Iterator[Record]:
+    def cells(self, file: DataFile, table: Table, field: str) -> Iterator[Record]:
         file.unit, column = table.file.unit, self.among(table.fields, field)
         for number, row in table.rows:
             keys = keys_of(row, column)

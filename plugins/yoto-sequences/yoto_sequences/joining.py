@@ -14,10 +14,10 @@ _UNUSED_STEP = 1e-4
 
 # The `model` of a tokenizer.json.
 Model = dict[str, Any]
-Documents = Sequence[Sequence[str]]
+TokenDocuments = Sequence[Sequence[str]]
 
 
-def learn(algorithm: str, texts: Sequence[str], documents: Documents, symbols: Sequence[str], size: int) -> Model:
+def learn(algorithm: str, texts: Sequence[str], documents: TokenDocuments, symbols: Sequence[str], size: int) -> Model:
     """A model of at most `size` tokens, which has every symbol. `documents` has the texts of each document."""
     options: dict[str, Any] = {"vocab_size": size, "initial_alphabet": list(symbols), "show_progress": False}
     trainer: Any
@@ -34,21 +34,21 @@ def loaded(model: Model) -> Any:
     return Tokenizer.from_str(json.dumps({"model": model}))
 
 
-def _is_common(token: str, documents: Documents) -> bool:
+def _is_common(token: str, documents: TokenDocuments) -> bool:
     if len(token) == 1:
         return True
     holders = (texts for texts in documents if any(token in text for text in texts))
     return all(next(holders, None) for _ in range(FEWEST_DOCUMENTS))
 
 
-def _cleaned_bpe(model: Model, documents: Documents) -> Model:
+def _cleaned_bpe(model: Model, documents: TokenDocuments) -> Model:
     """The parts of a common token are common too, so the merges that stay need none that go."""
     kept = [token for token in sorted(model["vocab"], key=model["vocab"].get) if _is_common(token, documents)]
     ids = {token: number for number, token in enumerate(kept)}
     return model | {"vocab": ids, "merges": [pair for pair in model["merges"] if "".join(pair) in ids]}
 
 
-def _cleaned_unigram(model: Model, documents: Documents, symbols: int) -> Model:
+def _cleaned_unigram(model: Model, documents: TokenDocuments, symbols: int) -> Model:
     """Rounded and sorted, so that the same texts give the same model."""
     lowest = min(score for _, score in model["vocab"])
     pieces = []

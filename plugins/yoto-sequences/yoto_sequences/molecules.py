@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from yoto_core import InputError
-from yoto_core.reading import NOT_TEXT, NOT_UTF8, CorpusReader, DataFile, DataTable, Record
+from yoto_core.reading import NOT_TEXT, NOT_UTF8, CorpusReader, DataFile, Record, Table
 from yoto_sequences.columns import SEARCHED_ROWS, Column
 from yoto_sequences.smiles import is_smiles, without_name
 
@@ -47,7 +47,7 @@ class Smiles(CorpusReader):
         return _DEFAULTS
 
 
-def _of_table(file: DataFile, table: DataTable, field: str) -> Iterator[Record]:
+def _of_table(file: DataFile, table: Table, field: str) -> Iterator[Record]:
     for cell in _COLUMN.cells(file, table, field):
         yield _record(cell.number, without_name(cell.text), cell.fields)
 

@@ -10,14 +10,14 @@ from matplotlib.ticker import MaxNLocator
 from yoto_core import Chart
 from yoto_series.cells import from_text
 
-Record = Mapping[str, Any]
+Prediction = Mapping[str, Any]
 
 _WINDOWS, _CANDIDATES = 4, 3
 _LONGEST_NAME = 40
 _INK, _MUTED = "#1f2933", "#9aa5b1"
 
 
-def forecast_chart(records: Sequence[Record]) -> Chart:
+def forecast_chart(records: Sequence[Prediction]) -> Chart:
     names = list(dict.fromkeys(record["candidate"] for record in records))[:_CANDIDATES]
     by_candidate = [[record for record in records if record["candidate"] == name] for name in names]
     total = len(by_candidate[0])
@@ -35,7 +35,7 @@ def forecast_chart(records: Sequence[Record]) -> Chart:
     return Chart("Forecasts against the truth", caption, figure, "forecasts")
 
 
-def _draw(axes: Axes, forecasts: Sequence[Record]) -> None:
+def _draw(axes: Axes, forecasts: Sequence[Prediction]) -> None:
     """One window, with each candidate's forecast of it."""
     first = forecasts[0]
     context, truth = from_text(first["prompt"]), from_text(first["expected"])

@@ -11,17 +11,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from yoto_core import InputError
-from yoto_core.reading import (
-    NOT_TEXT,
-    NOT_UTF8,
-    DataFile,
-    DataTable,
-    is_number,
-    keys_of,
-    number_in,
-    read_table,
-    value_at,
-)
+from yoto_core.reading import NOT_TEXT, NOT_UTF8, DataFile, Table, is_number, keys_of, number_in, read_table, value_at
 from yoto_series.cells import is_missing
 from yoto_series.columns import NONE, SERIES_NAMES, VALUE_NAMES, Sheet
 from yoto_series.grid import TimeStep, step_named
@@ -160,14 +150,14 @@ class ShapeFinder:
         return times
 
 
-def _table(file: DataFile) -> tuple[DataTable, bool]:
+def _table(file: DataFile) -> tuple[Table, bool]:
     """With whether it has a header."""
     if file.kind != "auto":
         return read_table(file), True
     bare = read_table(file, header=False)
     top = [(line, [cell.strip() for cell in record.values()]) for line, record in islice(bare.rows, 3)]
     if bare.columns and len(top) == 3 and (names := _names_in_levels(*(cells for _, cells in top))):
-        return DataTable.delimited(file, bare.columns._replace(fields=names, line=top[2][0], has_header=True)), True
+        return Table.delimited(file, bare.columns._replace(fields=names, line=top[2][0], has_header=True)), True
     first = list(filter(None, top[0][1])) if top else []
     # pandas numbers the columns that have no names, and a row's steps may be headed by their years.
     counts = first == list(map(str, range(len(first)))) or len(_numbered_run(first)) >= max(

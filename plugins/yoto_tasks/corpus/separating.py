@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from yoto_core import Excerpt, clusters_of, counted, without_copies
 from yoto_tasks.corpus.splitting import DOCUMENTS_TO_HOLD_OUT_WHOLE, Indices
-from yoto_tasks.corpus.storage import DOCUMENT, END, START, Spans, Table, Text, size_of
+from yoto_tasks.corpus.storage import DOCUMENT, END, START, CorpusBytes, Spans, SpanTable, size_of
 from yoto_tasks.sources import TooLittleData
 
 _CONTEXT_CHARACTERS = 600
@@ -15,7 +15,7 @@ _CONTEXT_BYTES = 4 * _CONTEXT_CHARACTERS
 _BYTES_THAT_SHOW_BOILERPLATE = 10_000_000
 
 
-def clustered(text: Text, spans: Table, objective: str) -> tuple[NDArray[np.int64], list[str]]:
+def clustered(text: CorpusBytes, spans: SpanTable, objective: str) -> tuple[NDArray[np.int64], list[str]]:
     """For each span, the first of its document and that document's near copies. And notes."""
     documents = spans[:, DOCUMENT]
     clusters = clusters_of((span.answer for span in Spans(text, spans)), documents, objective)
@@ -32,8 +32,13 @@ def clustered(text: Text, spans: Table, objective: str) -> tuple[NDArray[np.int6
 
 
 def separate(
-    text: Text, spans: Table, sets: Mapping[str, Indices], held_out: Sequence[str], objective: str, shortest: int
-) -> tuple[Table, dict[str, Indices], list[str]]:
+    text: CorpusBytes,
+    spans: SpanTable,
+    sets: Mapping[str, Indices],
+    held_out: Sequence[str],
+    objective: str,
+    shortest: int,
+) -> tuple[SpanTable, dict[str, Indices], list[str]]:
     """The spans and the sets with no copy of a held-out span in another set, and notes.
 
     If two sets share a passage, it leaves training, or else the second of the two `held_out` sets.
@@ -61,7 +66,7 @@ def separate(
     return spans, {first: sets[first], second: scored, "train": trained[np.argsort(spans[trained, START])]}, notes
 
 
-def _excerpts(text: Text, spans: Table, rows: Indices) -> list[Excerpt]:
+def _excerpts(text: CorpusBytes, spans: SpanTable, rows: Indices) -> list[Excerpt]:
     """Each of these spans, with what stands around it in its document."""
     firsts = np.flatnonzero(np.diff(spans[:, DOCUMENT], prepend=-1))
     runs = np.searchsorted(firsts, rows, "right") - 1
@@ -74,7 +79,7 @@ def _excerpts(text: Text, spans: Table, rows: Indices) -> list[Excerpt]:
     return excerpts
 
 
-def _pieces(text: Text, spans: Table, pieces: Mapping[int, Sequence[tuple[int, int]]]) -> Table:
+def _pieces(text: CorpusBytes, spans: SpanTable, pieces: Mapping[int, Sequence[tuple[int, int]]]) -> SpanTable:
     """A span for each piece. Pieces are given in characters, by the number of their span."""
     rows = []
     for number, bounds in pieces.items():

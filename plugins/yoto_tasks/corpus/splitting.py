@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from yoto_tasks.corpus.storage import DOCUMENT, Table
+from yoto_tasks.corpus.storage import DOCUMENT, SpanTable
 from yoto_tasks.groups import apportion
 
 HELD_OUT_SHARE = 0.1
@@ -83,7 +83,7 @@ def from_blocks(documents: NDArray[np.int64], count: int, random: np.random.Gene
     return np.sort(np.argsort(place, kind="stable")[:count])
 
 
-def units(spans: Table, groups: NDArray[np.int64], block_of: NDArray[np.int64]) -> list[int]:
+def units(spans: SpanTable, groups: NDArray[np.int64], block_of: NDArray[np.int64]) -> list[int]:
     """For each validation span its document; in a group with few of them, its block."""
     found = np.empty(len(spans), np.int64)
     for group in np.unique(groups):
@@ -93,7 +93,7 @@ def units(spans: Table, groups: NDArray[np.int64], block_of: NDArray[np.int64]) 
     return list(map(int, np.unique(found, return_inverse=True)[1]))
 
 
-def unit_blocks(spans: Table) -> NDArray[np.int64]:
+def unit_blocks(spans: SpanTable) -> NDArray[np.int64]:
     return blocks(spans[:, DOCUMENT], _BLOCK_SPANS)
 
 

@@ -21,7 +21,7 @@ from yoto_tasks.corpus.cutting import Cut, bounds
 
 # The columns of a table of spans.
 START, END, DOCUMENT, STRATUM = range(4)
-Table = NDArray[np.int64]
+SpanTable = NDArray[np.int64]
 
 _KIND = "corpora"
 # Two files each.
@@ -62,13 +62,13 @@ class TextOnDisk:
         return TextOnDisk, (self._path,)
 
 
-Text = bytes | TextOnDisk
+CorpusBytes = bytes | TextOnDisk
 
 
 class Spans(Sequence[Example]):
     """Decoded one at a time, when asked for."""
 
-    def __init__(self, text: Text, table: Table) -> None:
+    def __init__(self, text: CorpusBytes, table: SpanTable) -> None:
         self.text = text
         self.bounds = np.ascontiguousarray(table[:, : END + 1])
 
@@ -94,16 +94,16 @@ class Spans(Sequence[Example]):
 
 @define
 class Sample:
-    text: Text
-    spans: Table
+    text: CorpusBytes
+    spans: SpanTable
     census: Census
 
 
-def size_of(spans: Table) -> int:
+def size_of(spans: SpanTable) -> int:
     return int((spans[:, END] - spans[:, START]).sum())
 
 
-def _written(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut, out: IO[bytes]) -> Table:
+def _written(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut, out: IO[bytes]) -> SpanTable:
     table, offset = array("q"), 0
     for piece, document, stratum in pieces:
         for start, end in bounds(piece, span, cut):
@@ -112,13 +112,13 @@ def _written(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut, out:
     return np.frombuffer(table, np.int64).reshape(-1, 4)
 
 
-def in_memory(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut) -> tuple[bytes, Table]:
+def in_memory(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut) -> tuple[bytes, SpanTable]:
     out = io.BytesIO()
     table = _written(pieces, span, cut, out)
     return out.getvalue(), table
 
 
-def in_cache(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut, key: str) -> tuple[TextOnDisk, Table]:
+def in_cache(pieces: Iterable[tuple[bytes, int, int]], span: int, cut: Cut, key: str) -> tuple[TextOnDisk, SpanTable]:
     path = cache_file(_KIND, f"{key}.txt")
     # An entry too, so that one which a killed process leaves is deleted in time.
     partial = cache_file(_KIND, f"{secrets.token_hex(8)}.partial")

@@ -11,10 +11,10 @@ from yoto_core import InputError
 from yoto_core.reading import (
     Broken,
     DataFile,
-    DataTable,
     Keys,
     MissingFields,
     Records,
+    Table,
     field_names,
     keys_of,
     listed,
@@ -81,7 +81,7 @@ class ProblemReader:
             return self._sums()
         columns = lines.headerless_columns(file, certain=not self.header)
         if columns and (self._numbered or (len(columns.fields) == 2 and not choose.prompt_field + choose.answer_field)):
-            return self._table(DataTable.delimited(file, columns))
+            return self._table(Table.delimited(file, columns))
         raise self._unknown_fields(widest)
 
     def _past_title(self, first: int) -> int:
@@ -125,7 +125,7 @@ class ProblemReader:
             "set file.header=false; if it holds lines such as 1+2=3, file.format=lines; for a corpus, give --task text"
         )
 
-    def _table(self, table: DataTable) -> Iterator[RawProblem]:
+    def _table(self, table: Table) -> Iterator[RawProblem]:
         if table.first_line:
             self._past_title(table.first_line)
         if not (columns := table.columns):
