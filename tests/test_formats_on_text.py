@@ -72,14 +72,12 @@ def test_numbers_follow_the_format_and_text_its_source():
     assert all(tokenizer.source_id(token) == source.token_to_id(token) for token in ("7", "-", ".", "The"))
     assert tokenizer.config["eos_token"] == "<|endoftext|>"
     assert tokenizer.source_id("<text 7>") is None
-    assert tokenizer.source_pieces("<text 7>") == [source.token_to_id("7")]
 
 
 def test_new_chunks_have_no_source_id():
     tokenizer = fitted("bpe:300+3digit")
     assert tokenizer.portable().tokenizer_json
     assert tokenizer.source_id("987") is None
-    assert tokenizer.source_pieces("987") == [tokenizer.source_id(digit) for digit in "987"]
 
 
 def test_the_first_space_is_added_once(llama_like):

@@ -96,16 +96,6 @@ class Formatted(Wrapped):
         number = self.id_of.get(token)
         return None if number is None or (self._first_new is not None and number >= self._first_new) else number
 
-    def source_pieces(self, token: str) -> list[int]:
-        """The ids of source tokens that spell a token, longest first: its own alone, unless it is new."""
-        rest, pieces = self._unmarked(token), []
-        while rest:
-            size = next((size for size in range(len(rest), 0, -1) if self.source_id(rest[:size]) is not None), 0)
-            if size:
-                pieces.append(self.id_of[rest[:size]])
-            rest = rest[size or 1 :]
-        return pieces
-
     def fit(self, texts: Iterable[str]) -> None:
         if not self.rule:
             return self.use(self.source_definition(texts))
