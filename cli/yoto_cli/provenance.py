@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from yoto_cli.options import DATA_FILES
 from yoto_core.config.schema import Config
 from yoto_core.events import Event, Observer, Started
 from yoto_core.plugins.factory import table_name
@@ -16,7 +17,7 @@ from yoto_core.store.folder import Folder
 from yoto_core.store.sharing import settings_to_share, to_share
 
 _COMMAND_NAME = "command.txt"
-_DATA_OPTIONS = ("--data", "--val-data", "--test-data", "--keep", "--probe")
+_DATA_OPTIONS = [f"--{name.replace('_', '-')}" for name in DATA_FILES]
 _OUTSIDE = r"(?:\.\.|~\w*)?/"
 # A folder's name may hold a comma or a quote, so those end a path only where a list's next item plainly starts.
 _NEXT_ITEM = rf"""["']\s*,\s*["']|,\s*(?:\w+:|{_OUTSIDE})"""
