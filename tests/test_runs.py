@@ -15,7 +15,7 @@ from yoto_core.jobs.devices import resolve_auto
 from yoto_core.jobs.folders import create_folder
 from yoto_core.jobs.job import run_job
 from yoto_core.search.planner import Planner
-from yoto_core.search.rules import Round, Sweep
+from yoto_core.search.rules import NextTrials, Sweep
 from yoto_core.store.folder import Folder
 from yoto_core.training.distributed import DistributedContext
 
@@ -82,9 +82,9 @@ def test_a_backbone_that_is_no_transformer_trains_and_predicts(planted, easy):
 
 def test_a_job_follows_a_rule_that_adds_a_trial():
     class BestOnceMore(Sweep):
-        def next_round(self, finished):
+        def next_trials(self, finished):
             again = [] if len(finished) > 3 else [self.planner.alone(self.result(finished).order[0], seed=99)]
-            return Round(started=again, awaited=again)
+            return NextTrials(started=again, awaited=again)
 
     rule = BestOnceMore(Planner(new_study(resolve_auto(yoto_core.load_config(tiny())))))
     create_folder(Path("job"), rule.study, rule.kind, rule.first_trials())

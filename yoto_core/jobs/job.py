@@ -153,7 +153,7 @@ class _RunningJob:
             self._rounds.append({trial.label: trial.last_step for trial in trials})
             latest |= {outcome.trial.folder: outcome for outcome in context.on_main(partial(self._outcomes, trials))}
             outcomes = list(latest.values())
-            started, trials = context.on_main(partial(rule.next_round, outcomes))
+            started, trials = context.on_main(partial(rule.next_trials, outcomes))
             if started:
                 if context.is_main and (interim := rule.interim_result(outcomes)):
                     self._emit(Screened("", interim))

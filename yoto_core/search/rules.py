@@ -18,7 +18,7 @@ from yoto_core.search.unjudged import learned_in, total_flops, unjudged
 from yoto_core.store.outcome import TrialOutcome
 
 
-class Round(NamedTuple):
+class NextTrials(NamedTuple):
     """The trials to start now, and those that must end before the rule is asked again. The others train on."""
 
     started: Sequence[Trial] = ()
@@ -30,11 +30,11 @@ class Rule(ABC):
 
     Example:
         class BestOnceMore(Sweep):
-            def next_round(self, outcomes):
+            def next_trials(self, outcomes):
                 if len(outcomes) > len(self.first_trials()):
-                    return Round()
+                    return NextTrials()
                 again = self.planner.alone(self.result(outcomes).order[0], seed=99)
-                return Round(started=[again], awaited=[again])
+                return NextTrials(started=[again], awaited=[again])
     """
 
     kind: JobKind
@@ -46,12 +46,12 @@ class Rule(ABC):
     def first_trials(self) -> list[Trial]:
         """These go into the folder's manifest."""
 
-    def next_round(self, outcomes: Sequence[TrialOutcome]) -> Round:
+    def next_trials(self, outcomes: Sequence[TrialOutcome]) -> NextTrials:
         """The job is done once it awaits nothing.
 
         `outcomes` has the latest of each model, in the order in which they were first named.
         """
-        return Round()
+        return NextTrials()
 
     @property
     def widest_round(self) -> int:

@@ -23,7 +23,7 @@ from yoto_core.search.ladder import at_target
 from yoto_core.search.planner import Planner
 from yoto_core.search.race import History, Race, Standing
 from yoto_core.search.recommendation import export_form
-from yoto_core.search.rules import Round, Rule
+from yoto_core.search.rules import NextTrials, Rule
 from yoto_core.search.schedule import Schedule
 from yoto_core.search.unjudged import screen_result, total_flops, unjudged
 from yoto_core.stats.priors import fitted_priors
@@ -76,12 +76,12 @@ class Run(Rule):
     def _spent(self, outcomes: Sequence[TrialOutcome]) -> float:
         return self.planner.charged(total_flops(outcomes).total, (outcome.trial for outcome in outcomes))
 
-    def next_round(self, outcomes: Sequence[TrialOutcome]) -> Round:
+    def next_trials(self, outcomes: Sequence[TrialOutcome]) -> NextTrials:
         config, trained = self.study.config, {outcome.trial.folder: outcome.trial.last_step for outcome in outcomes}
         if not config.finals:
-            return Round()
+            return NextTrials()
         if owed := [trial for trial in self.inherited if trained.get(trial.folder, 0) < trial.last_step]:
-            return Round(started=owed, awaited=owed)
+            return NextTrials(started=owed, awaited=owed)
         race, history = self._after_the_screen(outcomes)[1], self._history(outcomes, Finalists(self.study, outcomes))
         budget = (self.budget.flops - self._spent(outcomes)) / self.planner.model_charge
         name = plugin_or_default(config, "searcher")
@@ -99,7 +99,7 @@ class Run(Rule):
                 trials += self.fidelity.trials(candidate, self.first_seed + seed, rungs)
             return trials
 
-        return Round(trials_for(started), trials_for(ended))
+        return NextTrials(trials_for(started), trials_for(ended))
 
     def _history(self, outcomes: Sequence[TrialOutcome], finalists: Finalists) -> History:
         models: dict[tuple[str, int], list[TrialOutcome]] = {}
