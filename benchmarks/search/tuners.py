@@ -44,7 +44,7 @@ class Trials:
         self.choices = {key: sorted({traits[key] for traits in self.untried.values()}, key=_in_order) for key in keys}
         self.evaluations, self.spent = len(next(iter(self._models.values())).curve), 0.0
         # Each pick with the cost at which it became the best.
-        self.picks = []
+        self.picks, self._best_merit = [], -math.inf
 
     @property
     def is_open(self):
@@ -63,24 +63,32 @@ class Trials:
             return asked != value
         return abs(self.choices[key].index(asked) - self.choices[key].index(value))
 
+    def curve(self, name):
+        return self._models[name].curve
+
     def losses(self, name):
         """One for each evaluation, paid for as it is read."""
-        model, sign = self._models[name], self._metric.sign
-        for count, (score, nats) in enumerate(model.curve, 1):
-            self.spent += model.cost / self._unit / self.evaluations
-            is_best = not self.picks or sign * model.score > sign * self._models[self.picks[-1][1]].score
-            if count == self.evaluations and is_best:
+        sign = self._metric.sign
+        for count, (score, nats) in enumerate(self.curve(name), 1):
+            self.spent += self._models[name].cost / self._unit / self.evaluations
+            if count == self.evaluations and sign * score > self._best_merit:
+                self._best_merit = sign * score
                 self.picks.append((round(self.spent, 2), name))
             yield count, (nats or -math.log(max(score, _LEAST_RATE))) if self._by_likelihood else -sign * score
 
 
-def _optuna(trials, seed, first_rung, tpe):
+def optuna_study(seed, first_rung, tpe=True):
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True) if tpe else optuna.samplers.RandomSampler(seed)
     pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=first_rung, reduction_factor=_FACTOR)
-    search = optuna.create_study(sampler=sampler, pruner=pruner)
+    return optuna.create_study(sampler=sampler, pruner=pruner)
+
+
+def run_optuna(search, trials):
+    import optuna
+
     while trials.is_open:
         trial, point = search.ask(), {}
         for key, choices in trials.choices.items():
@@ -95,6 +103,10 @@ def _optuna(trials, seed, first_rung, tpe):
             elif trial.should_prune():
                 search.tell(trial, state=optuna.trial.TrialState.PRUNED)
                 break
+
+
+def _optuna(trials, seed, first_rung, tpe):
+    run_optuna(optuna_study(seed, first_rung, tpe), trials)
 
 
 def _syne_tune(trials, seed, first_rung, searcher, **options):

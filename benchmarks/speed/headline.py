@@ -1,20 +1,18 @@
 """Wall time to a right answer on two cores: yoto against Optuna driving transformers' Llama. Run it on an idle machine.
 
 An answer is right if it is the best candidate, or within the margin of it. Replays on the kept tables give the least
-cost at which three in four of a side's searches are right. yoto is then run with that budget, and timed from its
-start to its report. The usual stack's time is its imports, plus that cost at the pace of two processes that train
-real models side by side, with neither ever idle.
+cost at which three in four of a side's searches are right. Each side is then run for real with that cost, and again
+with its own defaults. yoto is timed from its start to its report, and the peer from its imports to its pick.
 """
 
 import json
-import multiprocessing
+import math
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 import click
 
@@ -23,6 +21,7 @@ import records
 import suite
 from search import tuners
 from search.replay import replayed
+from speed import usual_stack
 from tables import drawn_field, kept_table
 
 TABLES = [
@@ -38,35 +37,43 @@ TABLES = [
 NEEDED = records.RESULTS / "headline-costs.json"
 PEER = "Optuna's TPE"
 _RIGHT_SHARE = 0.75
-_RUNS = 8
+_RUNS = 16
 # In average models. Under 5, a run of 230 shortens its screen, and no such screen is kept.
 _LARGE_BUDGETS, _SMALL_BUDGETS = (5, 7, 10, 14, 20), (1.5, 2, 3, 4, 6, 9, 13)
-_CORES = 2
-_TIMED_CANDIDATES, _TIMED_STEPS = 8, 7
+# Optuna has no default for this. Its README's example has 100.
+_USUAL_TRIALS = 100
+_TOY = {"train.alone_steps": 20}
 
 
 def _is_right(table, field, regret):
     return regret <= table.margin(table.best_first(field)[0])
 
 
+def _is_enough(table, budget):
+    wrong = 0
+    for number in range(_RUNS):
+        run = replayed(table, number, budget)
+        wrong += not _is_right(table, run.field, run.regret)
+        if wrong > (1 - _RIGHT_SHARE) * _RUNS:
+            return False
+    return True
+
+
 def yoto_budget(table):
     """The least of the budgets that is enough, or None."""
-    for budget in _LARGE_BUDGETS if table.is_large else _SMALL_BUDGETS:
-        runs = [replayed(table, number, budget) for number in range(_RUNS)]
-        if fmean(_is_right(table, run.field, run.regret) for run in runs) >= _RIGHT_SHARE:
-            return budget
-    return None
+    budgets = _LARGE_BUDGETS if table.is_large else _SMALL_BUDGETS
+    return next((budget for budget in budgets if _is_enough(table, budget)), None)
 
 
 def peer_cost(table):
-    """The exact cost that is enough, with the pruner's first rung that needs least. None if its longest is not."""
+    """The exact cost that is enough, and the pruner's first rung that needs least. None if its longest is not."""
     fields, enough = [drawn_field(table, number) for number in range(_RUNS)], []
     for first_rung in tuners.PEERS[PEER][1]:
         searches = [tuners.picks(table, field, number, PEER, first_rung) for number, field in enumerate(fields)]
         for cost in {spent for picks in searches for spent, _ in picks}:
             regrets = [tuners.regret_at(cost, picks, table, field) for picks, field in zip(searches, fields)]
             if fmean(_is_right(table, field, regret) for field, regret in zip(fields, regrets)) >= _RIGHT_SHARE:
-                enough.append(cost)
+                enough.append((cost, first_rung))
     return min(enough, default=None)
 
 
@@ -75,7 +82,8 @@ def needed_costs(names, again):
     for name in names:
         if again or name not in kept:
             table = kept_table(name)
-            kept[name] = {"yoto": yoto_budget(table), "peer": peer_cost(table)}
+            cost, first_rung = peer_cost(table) or (None, None)
+            kept[name] = {"yoto": yoto_budget(table), "peer": cost, "first_rung": first_rung}
             NEEDED.write_text(json.dumps(kept, indent=1) + "\n")
     return kept
 
@@ -88,72 +96,79 @@ def _wall_seconds(command):
     return time.monotonic() - began, done.stdout
 
 
-def time_yoto(table, budget, changes):
-    settings = {"preset": "cpu", "device": "cpu", "budget": f"{budget}models"} | suite.SETTINGS[table.name] | changes
+def _timed(table, seconds, pick):
+    regret = table.regret(table.models, pick) if pick else math.inf
+    is_right = _is_right(table, table.models, regret)
+    return {"seconds": round(seconds, 1), "pick": pick, "regret": round(regret, 3), "right": is_right}
+
+
+def time_yoto(table, seed, changes, budget=None):
+    settings = {"preset": "cpu", "device": "cpu", "seed": seed} | suite.SETTINGS[table.name]
     # The tables' screens were quick, whatever the length of a full one.
     settings.pop("train.steps", None)
-    settings.setdefault("train.alone_steps", records.config_of(table.name).train.alone_steps)
+    settings["train.alone_steps"] = records.config_of(table.name).train.alone_steps
+    settings |= changes | ({"budget": f"{budget}models"} if budget else {})
     flags = [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value)}")]
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "yoto_cli", "run", "--json", "--jobs", str(_CORES), "--out", f"{scratch}/run"]
-        seconds, printed = _wall_seconds([*command, *flags])
-    winner = json.loads(printed)["winner"]
-    return {
-        "yoto_seconds": round(seconds, 1),
-        "winner": winner,
-        "regret": winner and round(table.regret(table.models, winner), 3),
-    }
+        command = [sys.executable, "-m", "yoto_cli", "run", "--json", "--jobs", str(usual_stack.CORES)]
+        seconds, printed = _wall_seconds([*command, "--out", f"{scratch}/run", *flags])
+    return _timed(table, seconds, json.loads(printed)["winner"])
 
 
-def _model_seconds(setting, names, steps):
-    from speed.usual_stack import model_seconds
+def time_peer(table, seed, import_seconds, cost=None, first_rung=None):
+    """With no `cost`, it has Optuna's own sampler and pruner, which are TPE and the median rule."""
+    import optuna
 
-    return model_seconds(setting, names, steps)
-
-
-def peer_pace(table, processes, candidates):
-    """Seconds of one core for a unit of cost, from candidates that are evenly spread over the field's costs."""
-    costs = {name: models[0].cost for name, models in table.models.items()}
-    by_cost = sorted(costs, key=costs.get)
-    sample = [by_cost[(2 * at + 1) * len(by_cost) // (2 * candidates)] for at in range(candidates)]
-    shares = [sample[core::_CORES] for core in range(_CORES)]
-    timed = [processes.submit(_model_seconds, table.name, names, _TIMED_STEPS) for names in shares]
-    return sum(sum(share.result().values()) for share in timed) / sum(costs[name] for name in sample)
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    began = time.monotonic()
+    if cost:
+        pick = usual_stack.search(table, tuners.optuna_study(seed, first_rung), seed, cost, len(table.models))
+    else:
+        search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+        pick = usual_stack.search(table, search, seed, math.inf, _USUAL_TRIALS)
+    return _timed(table, import_seconds + time.monotonic() - began, pick)
 
 
-def row_of(name, figures):
-    """A side that is never right gets the figures of its longest search, as a bound."""
-    ours, theirs = figures["yoto"], figures["peer"]
-    our_seconds, their_seconds = figures["yoto_seconds"], figures["peer_seconds"]
-    cells = [name, ours or "not reached", f"{our_seconds:.0f}" if ours else "–"]
-    cells += [theirs or "not reached", f"{their_seconds:.0f}" if theirs else f"over {their_seconds:.0f}"]
-    if not ours:
-        return [*cells, "yoto loses" if theirs else "neither is right"]
-    return [*cells, f"{our_seconds / their_seconds:.2f}" if theirs else f"under {our_seconds / their_seconds:.2f}"]
+def _print(found, way):
+    rows, shares = [], []
+    for name, ways in found.items():
+        ours, theirs = ways[way]["yoto"], ways[way]["peer"]
+        cells = []
+        for side in (ours, theirs):
+            cells += [f"{side['seconds']:.0f}", f"{side['regret']:.2f}"] if side else ["never right", ""]
+        if ours and theirs:
+            shares.append(ours["seconds"] / theirs["seconds"])
+        rows.append([name, *cells, f"{shares[-1]:.2f}" if ours and theirs else ""])
+    if shares:
+        rows.append(["geometric mean", "", "", "", "", f"{geometric_mean(shares):.2f}"])
+    printing.table([way, "yoto: seconds", "regret", "Optuna: seconds", "regret", "yoto's share of the time"], rows)
 
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(TABLES))
 @click.option("--out", type=Path, default="headline.json", show_default=True, help="Written after each table.")
+@click.option("--seed", default=1, show_default=True)
 @click.option("--replay", is_flag=True, help="Find the costs again, as after a change to the search, and time nothing.")
 @click.option("--toy", is_flag=True, help="A few steps, to try this script. Its figures mean nothing.")
-def main(names, out, replay, toy):
-    names = names or TABLES
+def main(names, out, seed, replay, toy):
+    names, changes = names or TABLES, _TOY if toy else {}
     needed, found = needed_costs(names, replay), {}
+    head = ["least cost", "yoto", PEER, "its first rung"]
+    printing.table(head, [[name, *needed[name].values()] for name in names])
     if replay:
-        printing.table(["table", "yoto", PEER], [[name, *needed[name].values()] for name in names])
         return
-    imports, _ = _wall_seconds([sys.executable, "-c", "import optuna; from transformers import LlamaForCausalLM"])
-    with ProcessPoolExecutor(_CORES, multiprocessing.get_context("spawn")) as processes:
-        for name in names:
-            table, ours, theirs = kept_table(name), needed[name]["yoto"], needed[name]["peer"]
-            pace = peer_pace(table, processes, _CORES if toy else _TIMED_CANDIDATES)
-            longest = min(tuners.LONGEST, len(table.models))
-            seconds = imports + (theirs or longest) * pace / _CORES
-            found[name] = needed[name] | {"peer_imports": imports, "peer_pace": pace, "peer_seconds": seconds}
-            changes = {"train.alone_steps": 20, "eval.times": 5, "budget": "4models"} if toy else {}
-            found[name] |= time_yoto(table, ours, changes) if ours else {"yoto_seconds": None}
-            out.write_text(json.dumps(found, indent=1) + "\n")
-            click.echo(f"{name}: {found[name]}", err=True)
-    head = ["table", "yoto's budget", "seconds", "Optuna's cost", "seconds", "yoto's share of the time"]
-    printing.table(head, [row_of(name, figures) for name, figures in found.items()])
+    imports = "import optuna; from transformers import LlamaForCausalLM"
+    import_seconds = min(_wall_seconds([sys.executable, "-c", imports])[0] for _ in range(2))
+    for name in names:
+        table, (budget, cost, first_rung) = kept_table(name), needed[name].values()
+        usual_stack.prepare(name, tuple(changes.items()))
+        least = {
+            "yoto": budget and time_yoto(table, seed, changes, budget),
+            "peer": cost and time_peer(table, seed, import_seconds, cost, first_rung),
+        }
+        defaults = {"yoto": time_yoto(table, seed, changes), "peer": time_peer(table, seed, import_seconds)}
+        found[name] = {"least cost": least, "defaults": defaults}
+        out.write_text(json.dumps(found, indent=1) + "\n")
+        click.echo(f"{name}: {found[name]}", err=True)
+    _print(found, "least cost")
+    _print(found, "defaults")
