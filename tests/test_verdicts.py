@@ -42,6 +42,11 @@ def test_one_seed_each_is_no_lead_at_a_gap_that_seeds_can_make():
     assert not judge({"a": [0.97], "b": [0.31]}).is_lead
 
 
+def test_a_rival_that_failed_cannot_be_both_erratic_and_nearly_perfect():
+    failed = {f"rival {number}": [0.03 - 0.002 * number] for number in range(12)}
+    assert judge({"a": [0.92, 0.96]} | failed).is_lead
+
+
 def test_a_sure_gap_under_the_margin_is_a_tie_that_is_settled():
     scores = {"a": [2.000, 2.001, 1.999], "b": [2.010, 2.011, 2.009]}
     verdict = judge(scores, BITS_PER_BYTE)

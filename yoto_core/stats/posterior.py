@@ -181,6 +181,10 @@ class SeedSpreads:
         return self._spreads[tasks, points], self._spreads[tasks, len(_SPREAD_GRID) // 2]
 
 
+def _true_values(scale: Scale, seen: Scores, spreads: Scores, deviations: Scores) -> Scores:
+    return seen + deviations * np.minimum(spreads, scale.widest_spread(seen, deviations))
+
+
 class SeedPosterior(Posterior):
     """Args:
     finals: for each finished candidate, best first, its scores as [seeds, units]. The units are independent parts of
@@ -208,9 +212,10 @@ class SeedPosterior(Posterior):
         for_spreads, for_seeds = _standard_pairs(len(finals) + len(forecasts))
         seen = SeedSpreads(prior, squares, self._seeds - 1.0)
         spreads, usual_spread = seen.draw(scale.shows_spread(means), for_spreads[: len(finals)])
-        self._spreads, by_seeds = spreads.T, (spreads * for_seeds[: len(finals)]).T / np.sqrt(self._seeds)
+        self._spreads = spreads.T
         # What endless seeds would give on these problems.
-        self._on_these_problems = self._means + by_seeds
+        deviations = for_seeds[: len(finals)].T / np.sqrt(self._seeds)
+        self._on_these_problems = _true_values(scale, self._means, self._spreads, deviations)
 
         draws = dict(zip(finals, self._on_these_problems.T))
         centres = dict(zip(finals, means.tolist()))
@@ -218,8 +223,8 @@ class SeedPosterior(Posterior):
             # No model ends beyond the metric's bounds.
             ends = np.array(list(forecasts.values())).clip(*scale.limits)
             spreads = usual_spread * np.exp(prior.candidate_deviation * for_spreads[len(finals) :])
-            one_seed = spreads * for_seeds[len(finals) :]
-            draws.update(zip(forecasts, np.tile(ends, DRAWS // ends.shape[1]) + one_seed))
+            one_seed = np.tile(ends, DRAWS // ends.shape[1])
+            draws.update(zip(forecasts, _true_values(scale, one_seed, spreads, for_seeds[len(finals) :])))
             centres.update(zip(forecasts, scale.back(np.median(ends, axis=1)).tolist()))
         if untouched is not None:
             error = errors_of(metric, np.array([untouched]))

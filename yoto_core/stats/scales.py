@@ -24,6 +24,17 @@ class RateScale:
         """Seeds that all solve a task, or all fail it, agree whatever the others do."""
         return (errors > 0.005) & (errors < 0.95)
 
+    def widest_spread(self, values: Scores, deviations: Scores) -> Scores:
+        """Of seeds whose mean is that many standard `deviations` from `values`, toward the far end of the scale.
+
+        Seeds cannot both spread widely and have a mean near an end: their variance is at most the product of the
+        mean's distances from the two ends (Bhatia and Davis 2000). This solves that for the spread.
+        """
+        low, high = self.limits
+        below, above = values - low, high - values
+        reach, squares = np.abs(deviations * (above - below)), 1 + deviations**2
+        return (reach + np.sqrt(reach**2 + 4 * squares * below * above)) / (2 * squares)
+
 
 class LogScale:
     def __init__(self, metric: Metric, errors: Scores) -> None:
@@ -45,6 +56,9 @@ class LogScale:
 
     def shows_spread(self, errors: Scores) -> Mask:
         return errors != 0
+
+    def widest_spread(self, values: Scores, deviations: Scores) -> Scores:
+        return np.full_like(deviations, np.inf)
 
 
 Scale = RateScale | LogScale
