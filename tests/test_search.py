@@ -133,6 +133,15 @@ def test_in_a_field_of_13_none_is_written_off_by_its_relatives_unseen():
     assert search(truth | {"1d": 0.9}, entrants, budget=default_models(13)).verdict.winner == "1d"
 
 
+@pytest.mark.parametrize("best", "agm")
+def test_a_budget_of_four_models_sees_all_of_13_and_finishes_the_best(best):
+    truth = dict.fromkeys("abcdefghijklm", 0.2) | {best: 0.9}
+    found = search(truth, budget=4)
+    assert {request.candidate for request in requests(found)} == truth.keys()
+    assert found.verdict.winner == best
+    assert found.spent <= 4 + 1e-6
+
+
 def test_an_unsettled_run_leaves_enough_for_its_leaders_second_seed():
     found = search(dict.fromkeys("abcdefghijklmnopqrst", 0.3) | {"a": 0.6}, budget=8)
     assert len(found.history.finals[found.verdict.winner]) > 1

@@ -13,6 +13,8 @@ from yoto_core import Floats, Request, Search, Searcher
 _SMALL_FIELD = 4
 # The shares of the budget after which the second rung opens, and then all.
 _GATES = (0.2, 0.45)
+# Starting every candidate may take this share of the budget.
+_MOST_TO_START_ALL = 0.7
 # A gate opens early once nothing before it is worth this share of the best request.
 _LEAST_WORTH = 0.05
 # A wide round is full at this share of the budget, so that later rounds can use what it shows.
@@ -66,10 +68,10 @@ class _Round:
         spent = sum(search.entrants[curve.candidate].cost * search.rungs[len(curve.points) - 1] for curve in started)
         self._whole_budget = search.budget + spent
         self._options = {name: _next_rung(search, name) for name in search.losses}
-        # Of these nothing is known, so where the early part of the budget can show them all, it does.
+        # Of these nothing is known, so where the budget can show them all, it does.
         first_rungs = {Request(name, 0, 0) for name, entrant in search.entrants.items() if not entrant.screen}
         whole_cost = sum(search.entrants[name].cost for name, _, _ in first_rungs) * search.rungs[0]
-        self._unseen = first_rungs if whole_cost <= _GATES[-1] * self._whole_budget else set()
+        self._unseen = first_rungs if whole_cost <= _MOST_TO_START_ALL * self._whole_budget else set()
 
         self._leader, *rivals = search.best_first()
         self._second_loss = search.losses[rivals[0]].mean() if rivals else np.inf
@@ -104,11 +106,17 @@ class _Round:
             # The rest of the round must beat this one too, which spreads it over unlike candidates.
             self._to_beat = np.minimum(self._to_beat, self._search.prospects[request.candidate])
 
-    def _is_affordable(self, request: Request) -> bool:
-        """To its end: a model that cannot be finished cannot win."""
-        requests = dict.fromkeys([*self._reserved, self._whole(request)])
+    @property
+    def _leaders_first(self) -> list[Request]:
+        return [request for request in self._reserved if request.candidate == self._leader and not request.seed]
+
+    def _fits(self, requests: list[Request]) -> bool:
         starts = sum(map(self._search.starts, requests))
         return sum(map(self._search.cost, requests)) <= self._budget and starts <= self._models
+
+    def _is_affordable(self, request: Request) -> bool:
+        """To its end: a model that cannot be finished cannot win."""
+        return self._fits(list(dict.fromkeys([*self._reserved, self._whole(request)])))
 
     def _worth(self, request: Request) -> float:
         losses = self._search.prospects[request.candidate]
@@ -117,13 +125,15 @@ class _Round:
         return float(np.maximum(gaps, 0).mean()) / self._search.time(self._whole(request))
 
     def most_promising(self) -> Request | None:
+        # To see a candidate at all comes before the models that a claim needs, but for the leader's first.
+        unseen = [request for request in self._options.values() if request in self._unseen]
+        if unseen := [request for request in unseen if self._fits([*self._leaders_first, request])]:
+            return max(unseen, key=self._worth)
         options = [request for request in self._options.values() if self._may_repeat or not request.seed]
         worth = {request: self._worth(request) for request in options if self._is_affordable(request)}
         worth = {request: value for request, value in worth.items() if value or self._whole(request) in self._reserved}
         if not worth:
             return None
-        if unseen := [request for request in worth if request in self._unseen]:
-            return max(unseen, key=worth.__getitem__)
         highest_rung = sum(self._search.budget <= (1 - share) * self._whole_budget for share in _GATES)
         if highest_rung < len(_GATES):
             least = _LEAST_WORTH * max(worth.values())
