@@ -175,7 +175,11 @@ def picks(table, field, number, peer, first_rung, may_run=True):
     return _kept().get(run)
 
 
+def pick_at(cost, found):
+    return next((name for spent, name in reversed(found) if spent <= cost), None)
+
+
 def regret_at(cost, found, table, field):
     """With no pick yet, a peer takes one at random."""
-    so_far = [name for spent, name in found if spent <= cost]
-    return fmean(table.regret(field, name, {field[name][0].seed}) for name in so_far[-1:] or field)
+    pick = pick_at(cost, found)
+    return fmean(table.regret(field, name, {field[name][0].seed}) for name in ([pick] if pick else field))

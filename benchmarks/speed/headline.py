@@ -39,21 +39,23 @@ PEER = "Optuna's TPE"
 _RIGHT_SHARE = 0.75
 _RUNS = 16
 # In average models. Under 5, a run of 230 shortens its screen, and no such screen is kept.
-_LARGE_BUDGETS, _SMALL_BUDGETS = (5, 7, 10, 14, 20), (1.5, 2, 3, 4, 6, 9, 13)
+_LARGE_BUDGETS, _SMALL_BUDGETS = (5, 7, 10, 14, 20), (1.5, 2, 3, 4, 5, 6, 7.5, 9, 13)
 # Optuna has no default for this. Its README's example has 100.
 _USUAL_TRIALS = 100
 _TOY = {"train.alone_steps": 20}
 
 
-def _is_right(table, field, regret):
-    return regret <= table.margin(table.best_first(field)[0])
+def _is_right(table, field, pick, regret):
+    """The best itself can have a regret, since a pick is valued on some of its seeds."""
+    best = table.best_first(field)[0]
+    return pick == best or regret <= table.margin(best)
 
 
 def _is_enough(table, budget):
     wrong = 0
     for number in range(_RUNS):
         run = replayed(table, number, budget)
-        wrong += not _is_right(table, run.field, run.regret)
+        wrong += not _is_right(table, run.field, run.verdict.winner, run.regret)
         if wrong > (1 - _RIGHT_SHARE) * _RUNS:
             return False
     return True
@@ -71,8 +73,11 @@ def peer_cost(table):
     for first_rung in tuners.PEERS[PEER][1]:
         searches = [tuners.picks(table, field, number, PEER, first_rung) for number, field in enumerate(fields)]
         for cost in {spent for picks in searches for spent, _ in picks}:
-            regrets = [tuners.regret_at(cost, picks, table, field) for picks, field in zip(searches, fields)]
-            if fmean(_is_right(table, field, regret) for field, regret in zip(fields, regrets)) >= _RIGHT_SHARE:
+            are_right = [
+                _is_right(table, field, tuners.pick_at(cost, picks), tuners.regret_at(cost, picks, table, field))
+                for picks, field in zip(searches, fields)
+            ]
+            if fmean(are_right) >= _RIGHT_SHARE:
                 enough.append((cost, first_rung))
     return min(enough, default=None)
 
@@ -98,7 +103,7 @@ def _wall_seconds(command):
 
 def _timed(table, seconds, pick):
     regret = table.regret(table.models, pick) if pick else math.inf
-    is_right = _is_right(table, table.models, regret)
+    is_right = _is_right(table, table.models, pick, regret)
     return {"seconds": round(seconds, 1), "pick": pick, "regret": round(regret, 3), "right": is_right}
 
 
