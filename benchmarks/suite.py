@@ -11,14 +11,15 @@ import schmidt
 DATA = Path(__file__).parent / "runs" / "data"
 # Set, so that sizes.py trains every size with them.
 _TINY_RATES = {"train.rate": 0.02, "train.muon_rate": 0.02}
+SHORT_SUMS = {"task": "addition", "addition.max_digits": 4, "train.steps": 1800, "train.batch_size": 128}
 NUMBERS = {
-    "addition": _TINY_RATES | {"task": "addition"},
+    "addition": _TINY_RATES | SHORT_SUMS,
     "multiplication": {"task": "multiplication"},
     # One layer, since with two the padded digits pass 0.95 even at width 16.
-    "harder": {"task": "addition", "addition.max_digits": 8, "model.width": 32, "model.layers": 1},
+    "harder": SHORT_SUMS | {"addition.max_digits": 8, "model.width": 32, "model.layers": 1},
     "sums": {"data": DATA / "sums.txt"},
     # In these two, six or more candidates end between 0.1 and 0.9 alone. The screen was not tuned on them.
-    "narrow": {"task": "addition", "addition.max_digits": 3, "model.width": 32, "train.steps": 900},
+    "narrow": SHORT_SUMS | {"addition.max_digits": 3, "model.width": 32, "train.steps": 900},
     "products": {
         "task": "multiplication",
         "multiplication.max_digits": 2,

@@ -10,6 +10,7 @@ import torch
 
 import yoto_core
 from speed.peer import PeerLlama, grouped, packed, padded
+from suite import SHORT_SUMS
 from yoto_core.data.study import new_study
 from yoto_core.jobs.devices import device_for, resolve_auto
 from yoto_core.model.flops import FlopCounter
@@ -37,7 +38,7 @@ def peak_flops(device, precision):
 
 def prepared(settings, steps, device=None):
     """The settings, yoto's step, and `steps` batches of rows from all candidates."""
-    config = resolve_auto(yoto_core.load_config({"preset": "cpu"} | settings))
+    config = resolve_auto(yoto_core.load_config({"preset": "cpu"} | SHORT_SUMS | settings))
     study, count = new_study(config), len(config.tokenizers)
     torch.set_num_threads(config.threads)
     torch.set_flush_denormal(True)

@@ -177,6 +177,8 @@ class Transformers(Architecture):
             "eval": {"times": 5, "batch_size": 250},
             "checkpoint": {"times": 5},
             "for_task": {
+                # A CPU's few steps of fine-tuning cannot teach the preset's long sums.
+                "addition": {} if hardware.on_card else {"addition": {"max_digits": 4}},
                 "text": {
                     "tokenizers": ["extend:auto", "swap:auto"],
                     "model": {"shared_tokens": True},
