@@ -13,8 +13,8 @@ from yoto_core import Floats, Request, Search, Searcher
 _SMALL_FIELD = 4
 # The shares of the budget after which the second rung opens, and then all.
 _GATES = (0.2, 0.45)
-# Starting every candidate may take this share of the budget.
-_MOST_TO_START_ALL = 0.7
+# Up to this share of the budget starts the candidates of which nothing is known.
+_FOR_THE_UNSEEN = 0.7
 # A gate opens early once nothing before it is worth this share of the best request.
 _LEAST_WORTH = 0.05
 # A wide round is full at this share of the budget, so that later rounds can use what it shows.
@@ -68,10 +68,7 @@ class _Round:
         spent = sum(search.entrants[curve.candidate].cost * search.rungs[len(curve.points) - 1] for curve in started)
         self._whole_budget = search.budget + spent
         self._options = {name: _next_rung(search, name) for name in search.losses}
-        # Of these nothing is known, so where the budget can show them all, it does.
-        first_rungs = {Request(name, 0, 0) for name, entrant in search.entrants.items() if not entrant.screen}
-        whole_cost = sum(search.entrants[name].cost for name, _, _ in first_rungs) * search.rungs[0]
-        self._unseen = first_rungs if whole_cost <= _MOST_TO_START_ALL * self._whole_budget else set()
+        self._unseen = {Request(name, 0, 0) for name, entrant in search.entrants.items() if not entrant.screen}
 
         self._leader, *rivals = search.best_first()
         self._second_loss = search.losses[rivals[0]].mean() if rivals else np.inf
@@ -127,7 +124,8 @@ class _Round:
     def most_promising(self) -> Request | None:
         # To see a candidate at all comes before the models that a claim needs, but for the leader's first.
         unseen = [request for request in self._options.values() if request in self._unseen]
-        if unseen := [request for request in unseen if self._fits([*self._leaders_first, request])]:
+        unseen = [request for request in unseen if self._fits([*self._leaders_first, request])]
+        if unseen and self._budget > (1 - _FOR_THE_UNSEEN) * self._whole_budget:
             return max(unseen, key=self._worth)
         options = [request for request in self._options.values() if self._may_repeat or not request.seed]
         worth = {request: self._worth(request) for request in options if self._is_affordable(request)}
