@@ -71,7 +71,7 @@ def test_forced_colour_does_not_redraw_a_log(monkeypatch, capsys):
         Started("", Path("run"), "run", ["1digit"], "exact_match", higher_is_better=True, steps={"": 10}, device="cpu")
     )
     display.close()
-    assert capsys.readouterr().err == "run of 1 candidates in run, on cpu, ranked on exact_match\n"
+    assert capsys.readouterr().err == "run of 1 candidate in run, on cpu, ranked on exact_match\n"
 
 
 @pytest.mark.parametrize("path", ["x" * 300, "new/" + "x" * 300])
