@@ -93,6 +93,15 @@ def verdict(best_at, target, sizes=(1e6, 4e6, 16e6)):
     return Verdict(posterior, FIELD, VerdictSettings(margin=0.001))
 
 
+def test_a_steady_gap_between_algorithms_is_no_claim_about_a_far_larger_model():
+    # Unigram is so far ahead in our small models. Apertus found it 2.8% behind at 1B.
+    field = {name: VocabularyKind(8192, name) for name in ("bpe", "unigram")}
+    models = [SizedModel(name, size, bits) for size in (1e5, 4e5) for name, bits in zip(field, (2.0, 1.942))]
+    scaling = Scaling(BITS_PER_BYTE, scale_for(BITS_PER_BYTE, np.ones(1)), field, models)
+    near, far = (errors["unigram"] - errors["bpe"] for errors in map(scaling.at, (4e5, 1e9)))
+    assert np.quantile(near, 0.975) < 0 < 0.028 < np.quantile(far, 0.975)
+
+
 def test_the_forecast_follows_a_best_vocabulary_that_grows():
     found = verdict(lambda size: size**0.5, 256e6)
     assert int(found.winner) > 4096

@@ -6,7 +6,10 @@ from yoto_core.results.sizes import Certainty, Question
 
 _STATES = {"lead": "clear", "too_small_to_matter": "good enough", "open": "open"}
 # Schmidt et al. (2024), and the report on Apertus's tokenizers.
-_FAVOURS_UNIGRAM = "Small models may favour Unigram: in published ones, BPE ties with it at 350M and is ahead at 1B."
+_FAVOURS_UNIGRAM = (
+    "Small models favour Unigram, so this is no reason to choose it for a large one: in published models, BPE ties "
+    "with it at 350M and is ahead at 1B."
+)
 
 
 def question_rows(result: Findings) -> list[dict[str, str]]:

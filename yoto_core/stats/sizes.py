@@ -33,6 +33,9 @@ _KIND_SHARE = 0.25
 _FADINGS = (0.05, 0.3, 0.7, 1.5)
 # Past the largest size new trends come and go, as a random walk with this share of the strength of those seen.
 _NEW_TREND = 0.5
+# Each kind also walks by itself, however steady it has been. This much lets a 95% interval hold the one reversal that
+# is known: Unigram is 2.9% ahead of BPE in our small models, and 2.8% behind in Apertus's at 1B.
+_KINDS_DRIFT = 0.006
 # And as likely as not, all gaps shrink together, by up to this power of the parameters.
 _FASTEST_SHRINKING = 0.6
 
@@ -128,6 +131,8 @@ class Scaling:
         self._shrinking = random.uniform(-_FASTEST_SHRINKING, _FASTEST_SHRINKING, (DRAWS, 1)).clip(0)
         # A searcher takes only the first draws, so they must not be in the order of their fits.
         self._shuffle = random.permutation(DRAWS)
+        kinds = [vocabulary.kind for vocabulary in field.values()]
+        self._new_slopes += _KINDS_DRIFT * random.standard_normal((DRAWS, count))[:, list(map(kinds.index, kinds))]
 
     def at(self, parameters: float) -> dict[str, Scores]:
         """On the scale. A draw is the same possible world at every size."""
