@@ -48,6 +48,7 @@ EASY = TINY | {
 
 def tiny(task="addition", **settings):
     sizes = {f"{task}.train_size": 200, f"{task}.validation_size": 20, f"{task}.test_size": 20}
+    sizes |= {"addition.max_digits": 4} if task == "addition" else {}
     return TINY | {"task": task, "tokenizers": ["1digit", "2digit-hints", "xval"]} | sizes | settings
 
 

@@ -54,6 +54,7 @@ def sums(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sums") / "run"
     names = [*PLAIN[2:], *FORMATTED, f"hf:{GPT2}", f"hf:{GPT2}+3digit", "xval", "1digit-abacus"]
     sizes = {"addition.train_size": 2000, "addition.validation_size": 20, "addition.test_size": 20}
+    sizes["addition.max_digits"] = 4
     model = {"model.width": 32, "model.heads": 4, "model.kv_heads": 2, "train.steps": 600, "train.batch_size": 48}
     yoto_core.run(folder, TINY | sizes | model | {"tokenizers": names, "scheduler": "none"})
     return folder

@@ -184,7 +184,7 @@ class Transformers(Architecture):
                     "model": {"shared_tokens": True},
                     "train": {"batch_size": rows // 4},
                     "eval": {"batch_size": rows // 4},
-                }
+                },
             },
         }
 
