@@ -63,6 +63,7 @@ def _flags(settings):
 
 def commands(inputs):
     names, alone = [part for name in inputs.names for part in ("--tokenizer", name)], ["--jobs", "1"]
+    measured = [part for name in ON_TEXT["tokenizers"] for part in ("--tokenizer", name)]
     return {
         "--help": ["--help"],
         "list-plugins": ["list-plugins"],
@@ -70,6 +71,8 @@ def commands(inputs):
         "check-plugin": ["check-plugin", "1digit"],
         "tokenize": ["tokenize", "1234+567=1801", *names],
         "inspect": ["inspect", "--data", "sums.csv"],
+        "measure": ["measure", "--data", "corpus.txt", *measured],
+        "build": ["build", "built", "--data", "corpus.txt", "--tokenizer", "bpe:4096"],
         "run --dry-run": ["run", "--dry-run", *_flags(inputs.on_sums)],
         "run": ["run", "--out", "run", *alone, *_flags(inputs.on_sums)],
         "run --task text": ["run", "--out", "text", *alone, *_flags(ON_TEXT)],
@@ -92,6 +95,8 @@ def calls(inputs):
     return {
         "tokenize": lambda: yoto.tokenize("1234+567=1801", inputs.names),
         "load_config": lambda: yoto.load_config(inputs.on_sums),
+        "measure": lambda: yoto.measure(ON_TEXT["tokenizers"], {"data": "corpus.txt"}),
+        "build": lambda: yoto.build("built", "bpe:4096", {"data": "corpus.txt"}),
         "run --dry-run": lambda: yoto.plan(inputs.on_sums),
         "run": lambda: yoto.run("run", inputs.on_sums, jobs=1),
         "run --task text": lambda: yoto.run("text", ON_TEXT, jobs=1),
