@@ -1,8 +1,9 @@
-"""Three savings in a step, each beside the plain way, in CPU seconds of one thread. The contenders take turns."""
+"""Savings in a step, each beside the plain way, in CPU seconds of one thread. The contenders take turns."""
 
 import json
+import tempfile
 import time
-from statistics import fmean, median
+from statistics import median
 from unittest import mock
 
 import click
@@ -13,12 +14,12 @@ import yoto_core
 from speed import step
 from speed.large_vocabulary import Widened
 from yoto_core.data.study import new_study
-from yoto_core.model import newton_schulz
+from yoto_core.model import cpu_layers, newton_schulz
 from yoto_core.model.llama import Llama
 from yoto_core.model.shared import SharedModel
 from yoto_core.tokens.loader import Loader, Sampler
 from yoto_core.tokens.vocabulary import Vocabulary
-from yoto_core.training import lazy_rows, optimizer
+from yoto_core.training import lazy_rows
 from yoto_core.training.distributed import DistributedContext
 from yoto_core.training.step import TrainStep
 from yoto_core.training.weights import WeightAverage
@@ -32,36 +33,34 @@ def main():
     torch.set_num_threads(1)
 
 
+def _sweep_seconds(settings):
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.process_time()
+        yoto_core.sweep(f"{folder}/sweep", {"preset": "cpu", "device": "cpu", "seeds": 1} | SHORT | settings, jobs=1)
+        return time.process_time() - began
+
+
 @main.command()
-@click.option("--steps", default=40, show_default=True)
-def muon(steps):
-    """Trains the 10M model twice from one seed: with the plain iterations, and with those on the Gram matrix."""
-    settings = SHORT | {"model.size": "10M", "train.batch_size": 32, "train.rate": 0.002, "train.muon_rate": 0.005}
-    shortest = {"plain": NEVER, "yoto": newton_schulz._SHORTEST_FOR_BANDS}
-    models, losses, seconds, flops = {}, {name: [] for name in shortest}, {name: [0.0] * steps for name in shortest}, {}
-    for name in shortest:
-        torch.manual_seed(0)
-        _, models[name], rows, batches = step.prepared(settings, steps)
-    for turn, which in enumerate(batches):
-        for name, train in models.items():
-
-            def timed(*arguments, name=name, turn=turn):
-                began = time.process_time()
-                result = newton_schulz.orthogonalized(*arguments)
-                seconds[name][turn] += time.process_time() - began
-                return result
-
-            with (
-                mock.patch.object(newton_schulz, "_SHORTEST_FOR_BANDS", shortest[name]),
-                mock.patch.object(optimizer, "orthogonalized", timed),
-            ):
-                result = train(lambda which=which: rows.take(which), yoto_core.warmup_cosine(turn + 1, steps, 0.1))
-                flops[name] = train.optimizer.flops_per_step
-            losses[name].append(result.outputs[0][1].losses.mean().item())
-    for name, by_step in losses.items():
-        curve = [round(fmean(quarter), 4) for quarter in np.array_split(by_step, 4)]
-        figures = {"gflop": round(flops[name] / 1e9, 1), "cpu_seconds": round(median(seconds[name]), 3)}
-        click.echo(json.dumps({"iterations": name, **figures, "loss_in_each_quarter": curve}))
+@click.option("--turns", default=2, show_default=True)
+def paths(turns):
+    """A whole sweep of one model in float32, with and without each path that only a CPU takes."""
+    large = {"model.size": "10M", "train.alone_steps": 10, "train.batch_size": 16, "eval.times": 1}
+    large |= {"addition.validation_size": 20, "addition.test_size": 20}
+    plain_layers = mock.patch.object(cpu_layers, "suit", lambda _: False)
+    plain_iterations = mock.patch.object(newton_schulz, "_SHORTEST_FOR_BANDS", NEVER)
+    cases = {
+        "fused layers, 2x64": ({}, plain_layers),
+        "fused layers, 4x88": ({"model.size": "small", "train.alone_steps": 150}, plain_layers),
+        "banded Newton-Schulz, 10M": (large, plain_iterations),
+    }
+    _sweep_seconds({"train.alone_steps": 10})
+    for name, (settings, without) in cases.items():
+        seconds = {"with": [], "without": []}
+        for _ in range(turns):
+            seconds["with"].append(_sweep_seconds(settings))
+            with without:
+                seconds["without"].append(_sweep_seconds(settings))
+        click.echo(json.dumps({"path": name} | {way: round(min(taken), 1) for way, taken in seconds.items()}))
 
 
 @main.command()
