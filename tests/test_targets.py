@@ -203,6 +203,17 @@ def test_a_winner_at_the_edge_comes_with_the_command_that_widens_the_field(ladde
     assert all("bpe:1024" in size.scores for size in wider.at_target.sizes)
 
 
+@pytest.mark.parametrize("verdict", ["lead", "tie"])
+def test_a_winner_at_the_edge_is_never_called_settled(ladder, verdict):
+    def opening(winner):
+        result = evolve(read_result(ladder), verdict=verdict, is_settled=True, winner=winner, recommended=winner)
+        return answer_for(result, load_config(QUICK), "run")
+
+    at_edge, within = opening("bpe:512"), opening("bpe:320")
+    assert (at_edge.use, within.use) == ("Use bpe:512 at 1B, for now", "Use bpe:320 at 1B")
+    assert at_edge.certainty.startswith("Not settled: bpe:512 is the best of this field only, and a larger")
+
+
 def test_a_larger_budget_reaches_a_larger_size_with_its_own_learning_rate():
     settings = {key: value for key, value in QUICK.items() if key not in ("model", "train.alone_steps")}
     low, high = (_new_rule("run", settings | {"budget": budget}, 1) for budget in ("6models", "60models"))

@@ -68,7 +68,8 @@ def what_to_use(result: Findings) -> str:
     if result.recommended is None and not result.keeps_the_model:
         return "Use none yet"
     advice = "Keep the model as it is" if result.keeps_the_model else f"Use {result.recommended}{_where(result)}"
-    return advice if _is_choice_settled(result) else f"{advice}, for now"
+    is_final = _is_choice_settled(result) and (result.keeps_the_model or not beyond_the_edge(result))
+    return advice if is_final else f"{advice}, for now"
 
 
 def certainty(result: Findings) -> str:
@@ -84,6 +85,9 @@ def certainty(result: Findings) -> str:
         return "Not settled: no candidate was trained alone to the end." if result.stages else "Not confirmed."
     if _field(result) == 1:
         return "Untested: no other candidate has a score alone."
+    if (result.is_settled or result.verdict == "lead") and (wider := beyond_the_edge(result)):
+        other = "larger" if wider.is_upwards else "smaller"
+        return f"Not settled: {result.winner} is the best of this field only, and a {other} vocabulary may be better."
     odds = f"chance of being the best of the {_field(result)} is {chance(winner.chance_best)}"
     if _is_settled_tie(result):
         named = result.recommended if _is_choice_settled(result) else result.winner
