@@ -16,7 +16,7 @@ from tiny_models import save_model
 from yoto_cli import trade_offs
 from yoto_cli.glossary import Glossary
 from yoto_core import Entry, InputError, Interrupted, Result
-from yoto_core.present.wording import explanations, what_to_use
+from yoto_core.present.wording import explanations, what_to_use, why_not_to_export
 from yoto_core.results.entries import Alone, TradeOff
 from yoto_core.results.findings import Adaptation, Untouched
 from yoto_core.results.trials import Flops
@@ -162,7 +162,7 @@ FIELD = {"swap": (1.8, 0.3, 0.5), "extended": (2.0, 0.5, 0.05), "own": (2.2, 1.0
         (made_up(False, own=(2.0, 1.0, 0), extended=(2.1, 0.5, 0)), "own", "Not extending is best"),
         (made_up(True, swap=(1.8, 0.3, None), own=(2.0, 1.0, 0)), "own", "cannot write the keep text"),
         (made_up(False, swap=(1.8, 0.3, 0)), None, "no swap is recommended"),
-        (made_up(True, 50, **FIELD), None, "did not improve on the model as it came"),
+        (made_up(True, 50, **FIELD), None, "did not clearly improve on the model as it came"),
     ],
 )
 def test_the_recommendation_weighs_what_is_lost(result, name, said):
@@ -170,6 +170,12 @@ def test_the_recommendation_weighs_what_is_lost(result, name, said):
     advice = f"Use {name}" if name else "Keep the model as it is"
     assert what_to_use(result) == (advice if name == result.winner else f"{advice}, for now")
     assert said in " ".join(explanations(result))
+
+
+def test_an_export_is_warned_of_where_the_model_should_be_kept():
+    assert why_not_to_export(made_up(True, **FIELD)) is None
+    said = why_not_to_export(made_up(True, 50, **FIELD))
+    assert "keeping the model as it came" in said and "50.0% worse on the keep text" in said
 
 
 def test_an_extension_is_not_explained_as_the_models_own_tokenizer():

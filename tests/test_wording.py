@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import yoto_core
 from helpers import cli, flags, read_result, tiny
 from yoto_core import Alone, Entry, Result
 from yoto_core.present.wording import explanations, headline, what_to_use
@@ -65,3 +66,12 @@ def test_a_job_of_one_step_has_no_plural_of_one_and_no_gap_to_a_winner():
     assert not re.findall(r"(?<![\w.,-])1 (?:step|row|layer|model|seed|candidate|second)s\b", said)
     assert read_result(Path("job")).verdict == "nothing_learned"
     assert "behind" not in said.lower()
+
+
+def test_an_export_that_nobody_chose_says_so_first():
+    result = yoto_core.run("run", tiny() | {"train.steps": 1, "train.alone_steps": 1}, jobs=1)
+    assert result.recommended is None
+    first_note = yoto_core.export("run", "unnamed")[1]
+    assert first_note.startswith("Not recommended")
+    assert Path("unnamed/README.md").read_text().split("\n\n")[1] == first_note
+    assert "Not recommended" not in " ".join(yoto_core.export("run", "named", result.order[0]))

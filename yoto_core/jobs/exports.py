@@ -77,6 +77,8 @@ def new_export(out: Path, trained: TrainedModel, form: ExportForm) -> Iterator[E
         title = f"The `{name}` tokenizer, and a model trained with it"
         filled = Export(folder, title, f"Exported {name} to {out}. Its README.md shows how to load it.")
         yield filled
+        if objection := trained.objection():
+            filled.lines.insert(0, objection)
         filled.lines += [f"Note: {doubt}." for doubt in trained.doubts([])]
         usage = ["Run this in this folder:", f"```python\n{filled.snippet}\n```"]
         readme = "\n\n".join([f"# {filled.title}", *filled.lines, *usage])

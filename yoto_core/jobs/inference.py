@@ -26,6 +26,7 @@ from yoto_core.migrations import results as migrations
 from yoto_core.model.backbones import exporter_name
 from yoto_core.model.generation import generate, sample_answers
 from yoto_core.plugins.factory import create, table_name
+from yoto_core.present.wording import why_not_to_export
 from yoto_core.results.findings import FORMAT
 from yoto_core.store.checksums import CARD_NAME, checked
 from yoto_core.store.files import write_json
@@ -65,10 +66,13 @@ class TrainedModel:
 
     # False for the model that `yoto build` writes.
     is_trained = True
+    # Whether the caller chose the candidate, and did not leave that to the ranking.
+    _is_named = True
 
     def __init__(self, folder: str | Path, tokenizer: str | None = None) -> None:
         source = find_model(Path(folder), tokenizer)
         self._card, self._run = source.card, source.run
+        self._is_named = bool(tokenizer)
         self.name: str = self._card["name"]
         self.settings: dict[str, dict[str, Any]] = self._card["settings"]
         profile = Profile(**self._card["profile"])
@@ -121,6 +125,10 @@ class TrainedModel:
         # The start is only ever read and the end only written, so one id can be both.
         lm_head[end] = self.model.output_table().detach()[0]
         return self.model.backbone.export(embedding, lm_head)
+
+    def objection(self) -> str | None:
+        """What to say first of a model that nobody chose: neither the caller, nor its run."""
+        return None if self._is_named or not self._run else why_not_to_export(self._run.result())
 
     def doubts(self, prompts: Iterable[Prompt]) -> list[str]:
         """Reasons not to trust the answers: those about the run, then what the prompts have that training lacked."""

@@ -15,7 +15,7 @@ _WIDE = 5
 _WORTH_TRYING = 0.25
 # From this many times the largest size trained, a target is called a forecast.
 _EXTRAPOLATED = 1.5
-_DID_NOT_IMPROVE = "Training did not improve on the model as it came. Try a lower train.rate, or more data."
+_DID_NOT_IMPROVE = "Training did not clearly improve on the model as it came. Try a lower train.rate, or more data."
 
 
 def _is_settled_tie(result: Findings) -> bool:
@@ -78,7 +78,7 @@ def certainty(result: Findings) -> str:
         return nothing
     if result.keeps_the_model and result.untouched:
         state = "Settled" if _is_choice_settled(result) else "Not settled"
-        return f"{state}: no candidate gains on the untouched model's {number(result.untouched.score)}."
+        return f"{state}: no candidate clearly gains on the untouched model's {number(result.untouched.score)}."
     if result.winner is None or has_nothing_to_learn(result):
         return "No candidate is clearly better than the naive baseline."
     if (winner := result[result.winner].alone) is None:
@@ -117,6 +117,19 @@ def why_recommended(result: Findings) -> str | None:
     else:
         reason = "needs no code around its tokenizer"
     return f"{result.recommended} is recommended: it is within {result.margin:.3g} of the winner, and {reason}."
+
+
+def why_not_to_export(result: Findings) -> str | None:
+    """For one who takes the first of the ranking, where the result recommends none."""
+    if result.recommended is not None:
+        return None
+    if not result.keeps_the_model:
+        return "Not recommended: no candidate learned enough to be chosen. This is only the first of the ranking."
+    said = "Not recommended: the run advises keeping the model as it came, and this is a fine-tuned one."
+    trade_off = result.ranking[0].trade_off
+    if trade_off and trade_off.lost and trade_off.lost > 0:
+        said += f" It is {trade_off.lost:.1%} worse on the keep text."
+    return said
 
 
 def _needs_yoto(result: Findings) -> str | None:
