@@ -208,6 +208,28 @@ def _basis(result: Findings) -> list[str]:
     return []
 
 
+def _what_a_lead_needs(result: Findings, confidence: float | None) -> str | None:
+    """Those of a lead's conditions that an open verdict does not meet. At a target, the distance is what it lacks."""
+    winner, rivals = result.ranking[0].alone, [entry for entry in result.ranking[1:] if entry.alone or entry.forecast]
+    is_open = not (result.is_settled or result.verdict == "lead" or result.keeps_the_model)
+    if not (is_open and winner and rivals) or result.at_target:
+        return None
+    gaps = [entry.behind.lead for entry in rivals if entry.behind]
+    if result.untouched:
+        gaps.append((winner.score - result.untouched.score) * (1 if result.higher_is_better else -1))
+    needs = []
+    if confidence and winner.chance_best < confidence:
+        needs.append(f"a chance of {100 * confidence:g}%")
+    if result.margin and any(gap <= result.margin for gap in gaps):
+        needs.append(f"a gap of over {result.margin:.3g}")
+    if not rivals[0].alone:
+        needs.append(f"a finished model of {rivals[0].name}")
+    # Only a rate needs this, and a result does not say whether its metric is one. But nothing else is left.
+    if confidence and not needs and len(winner.seed_scores) == 1:
+        needs.append("a second seed of the winner, since one may be lucky")
+    return f"A clear lead needs {' and '.join(needs)}." if needs else None
+
+
 def _saturated(result: Findings) -> str | None:
     if not (found := result.saturation):
         return None
@@ -275,8 +297,12 @@ def has_nothing_to_learn(result: Findings) -> bool:
     return result.trivial_score == (1 if result.higher_is_better else 0)
 
 
-def explanations(result: Findings) -> list[str]:
-    """What a reader needs beside the headline and the job's notes, so as not to be misled."""
+def explanations(result: Findings, confidence: float | None = None) -> list[str]:
+    """What a reader needs beside the headline and the job's notes, so as not to be misled.
+
+    Args:
+        confidence: the job's `verdict.confidence`, which its result does not hold.
+    """
     if has_nothing_to_learn(result):
         return ["One constant answer is right on every problem, so this data cannot tell tokenizers apart."]
     if result.winner is None:
@@ -287,7 +313,8 @@ def explanations(result: Findings) -> list[str]:
             return [advice, *probe_lines(result)]
         naive = "" if result.trivial_score is None else f", as the naive baseline scores {number(result.trivial_score)}"
         return [f"This order is noise{naive}. Train for more steps, or on more data."]
-    lines = [*_basis(result), why_recommended(result), _of_verified_winner(result), _saturated(result)]
+    lines = [*_basis(result), _what_a_lead_needs(result, confidence)]
+    lines += [why_recommended(result), _of_verified_winner(result), _saturated(result)]
     if result.adaptation:
         lines += trade_off_lines(result, result.adaptation)
     lines.append(_at_the_edge(result))

@@ -51,7 +51,8 @@ def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     }
     smaller = {trial.label for trial in result.trials if trial.model}
     events = [event for event in events if event.part not in smaller]
-    return top, [*_standings(result, events), *_histories(result, events), *_details(result)]
+    confidence = config.verdict.confidence
+    return top, [*_standings(result, events, confidence), *_histories(result, events), *_details(result)]
 
 
 def _is_generated_by_yoto(folder: Folder) -> bool:
@@ -60,13 +61,13 @@ def _is_generated_by_yoto(folder: Folder) -> bool:
     return package == "yoto" and not folder.manifest.files
 
 
-def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
+def _standings(result: Result, events: Sequence[Event], confidence: float) -> Iterator[Section]:
     leaders, effects = tables.leaders(result), design.not_asked(result, effects_of(result, events))
     whole = tables.ranking(result, result.ranking) if len(leaders) < len(result.ranking) else None
     yield Section("By question", questions_legend(result), design.questions(result))
     yield Section("Leaders", _ranking_caption(result, leaders), tables.ranking(result, leaders), whole=whole)
     failures = [f"{entry.name} has no score: {entry.reason}" for entry in result.ranking if entry.score is None]
-    lines = [f"{wording.headline(result)}.", *wording.explanations(result), *trends.lines(result)]
+    lines = [f"{wording.headline(result)}.", *wording.explanations(result, confidence), *trends.lines(result)]
     notes = [*failures, *result.notes]
     said = words.once_each(notes)
     every_note = None if said == notes else tables.PlainTable(["note"], [[note] for note in notes], ("note",))
