@@ -6,12 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 import yoto_cli.report
-from helpers import YOTO, cli, distribution, finished, flags, tiny
+from helpers import YOTO, cli, distribution, finished, flags, read_result, tiny
 from yoto_cli import launching
 from yoto_cli.display import Display
-from yoto_core import Started, run
+from yoto_core import Evaluated, Finished, Planned, Started, run
 
 PRESSES_WHILE_IMPORTED = """
 import signal
@@ -72,6 +73,21 @@ def test_forced_colour_does_not_redraw_a_log(monkeypatch, capsys):
     )
     display.close()
     assert capsys.readouterr().err == "run of 1 candidate in run, on cpu, ranked on exact_match\n"
+
+
+def test_a_log_gives_each_latest_score_once_and_why_the_search_ended(monkeypatch, capsys, easy_run):
+    monkeypatch.setattr("yoto_cli.display._SECONDS_BETWEEN_LINES", 0)
+    display = Display()
+    display.on_event(Started("", Path("run"), "run", ["a", "b"], "hits", higher_is_better=True, steps={"": 10}))
+    display.on_event(Planned("", {"a": 10, "b": 10}, 0.65))
+    for name, score in [("a", 0.9), ("a", 0.9), ("b", 0.5)]:
+        display.on_event(Evaluated(name, 10, {name: {"hits": score}}, {}, {}))
+    display.on_event(Finished("", evolve(read_result(easy_run), is_settled=False)))
+    assert capsys.readouterr().err.splitlines()[2:] == [
+        "65% of the budget spent; latest score: a 0.900",
+        "65% of the budget spent; latest score: b 0.500",
+        "The search is over: its budget and finals allow no further model that would matter.",
+    ]
 
 
 @pytest.mark.parametrize("path", ["x" * 300, "new/" + "x" * 300])

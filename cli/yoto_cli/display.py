@@ -12,7 +12,7 @@ from rich.text import Text
 from yoto_cli import terminal
 from yoto_cli.fitting import table_lines
 from yoto_cli.tables import LEADERS, PlainTable
-from yoto_core.events import Evaluated, Event, Notice, Observer, Planned, Pruned, Screened, Started, Trained
+from yoto_core.events import Evaluated, Event, Finished, Notice, Observer, Planned, Pruned, Screened, Started, Trained
 from yoto_core.present import words
 from yoto_core.results.entries import Status
 from yoto_core.store.local_paths import without_local_paths
@@ -28,6 +28,8 @@ class Display(Observer):
         self._done: dict[str, int] = {}
         self._shares: dict[str, float] = {}
         self._scores: dict[str, float] = {}
+        self._scored_last: list[str] = []
+        self._last_line = ""
         self._statuses: dict[str, str] = {}
         self._shown = time.monotonic()
         # The time and the steps done when training began, so that a resumed job's earlier steps do not count.
@@ -47,6 +49,7 @@ class Display(Observer):
                 self._advance(event)
             case Evaluated():
                 self._scores |= {name: metrics[self._job.metric] for name, metrics in event.metrics.items()}
+                self._scored_last = list(event.metrics)
             case Pruned():
                 status = "failed" if event.status is Status.FAILED else "cut"
                 self._statuses[event.candidate] = f"{status} at {event.step:,}"
@@ -58,6 +61,8 @@ class Display(Observer):
                 self._plan(event)
             case Notice() if not event.replayed:
                 self._line(event, event.text)
+            case Finished() if self._spent is not None:
+                self._say_why_the_search_ended(event)
         if isinstance(event, Trained | Evaluated) and not event.replayed:
             self._refresh()
 
@@ -75,6 +80,13 @@ class Display(Observer):
                 self._line(drop, f"step {drop.step:,}: {drop.candidate} is dropped: {drop.reason}")
         if len(cuts) > 1:
             self._line(cuts[0], f"step {cuts[0].step:,}: {words.listed([cut.candidate for cut in cuts])} are cut.")
+
+    def _say_why_the_search_ended(self, finished: Finished) -> None:
+        """Most end with some of their budget left."""
+        if finished.result.is_settled:
+            self._line(finished, "The search is over: these candidates need no more models.")
+        else:
+            self._line(finished, "The search is over: its budget and finals allow no further model that would matter.")
 
     def _start(self, job: Started) -> None:
         self._candidates = job.candidates
@@ -107,7 +119,9 @@ class Display(Observer):
 
     def _line(self, event: Event, text: str) -> None:
         line = without_local_paths(f"{event.part}: {text}" if event.part else text, self._candidates)
-        self._console.print(Text(words.printable(line)), soft_wrap=not self._console.is_terminal)
+        if line != self._last_line:
+            self._console.print(Text(words.printable(line)), soft_wrap=not self._console.is_terminal)
+        self._last_line = line
 
     def _refresh(self) -> None:
         if time.monotonic() - self._shown < (_SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES):
@@ -116,12 +130,13 @@ class Display(Observer):
         if self._live:
             self._live.update(self._frame(), refresh=True)
             return
-        best = [
-            f"; best so far {name} {words.number(self._scores[name])}"
+        # A screen scores many at once, and then this is their best.
+        latest = [
+            f"; latest score: {name} {words.number(self._scores[name])}"
             for name in self._best_first()
-            if name in self._scores
+            if name in self._scores and name in self._scored_last
         ]
-        self._line(Event(""), self._progress() + "".join(best[:1]))
+        self._line(Event(""), self._progress() + "".join(latest[:1]))
 
     def _progress(self) -> str:
         if self._spent is not None:
