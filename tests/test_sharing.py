@@ -56,7 +56,8 @@ def test_so_is_a_corpus():
         ("3 rows repeat another's prompt, as it's said", "3 rows repeat another's prompt, as it's said"),
         ("as {!r} and {!r} do".format("a secret", "O'Brien"), "as '…' and '…' do"),
         ("as {!r}.".format('it\'s "x" 5'), "as '…'."),
-        ("not used: 'a', 'cut sh", "not used: '…', '…'"),
+        ("not used: 'a', 'cut sh", "not used"),
+        ("5 fields are not used: 'a', 'b', 'c' and 2 more.", "5 fields are not used."),
         ("failed: raised ValueError: cannot write 1234", "failed: raised ValueError"),
     ],
 )

@@ -81,6 +81,7 @@ def test_a_job_of_one_step_has_no_plural_of_one_and_no_gap_to_a_winner():
     ones = {"train.alone_steps": 1, "train.batch_size": 1, "model.layers": 1, "eval.times": 1}
     said = cli("sweep", "--out", "job", *flags(tiny() | ones)).output + Path("job/report.html").read_text()
     assert "1 step of 1 row" in said
+    assert re.search(r"the task addition, with operands of up to \d+ digits", said)
     assert not re.findall(r"(?<![\w.,-])1 (?:step|row|layer|model|seed|candidate|second)s\b", said)
     assert read_result(Path("job")).verdict == "nothing_learned"
     assert "behind" not in said.lower()

@@ -62,6 +62,12 @@ def model_in_words(config: Config) -> str:
     return f"{model.backbone}, pretrained" + (f", with LoRA of rank {backbone['lora']}" if backbone.get("lora") else "")
 
 
+def is_generated_by_yoto(folder: Folder) -> bool:
+    """Whether the problems are those of a built-in task, and so nobody's secret."""
+    package = folder.manifest.plugins.get(f"task {folder.config.task}", "").partition(" ")[0]
+    return package == "yoto" and not folder.manifest.files
+
+
 def _data(folder: Folder, result: Result) -> str:
     config = folder.config
     table = settings_to_share(config).get(table_name(config.task), {})
@@ -69,6 +75,10 @@ def _data(folder: Folder, result: Result) -> str:
     for value in filter(None, map(table.get, folder.manifest.files)):
         files += [Path(path).name for path in (value if isinstance(value, list) else [value])]
     said = words.listed(files) if files else f"the task {config.task}"
+    if is_generated_by_yoto(folder) and "max_digits" in table:
+        said += f", with operands of up to {words.counted(table['max_digits'], 'digit')}"
+        if longer := table.get("test_digits"):
+            said += f" in training and {longer} in scoring"
     if not result.problems:
         return said
     sizes = "{train:,} to train, {validation:,} to validate and {test:,} to test".format(**result.problems)

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 # Messages quote data as `repr` does, and may cut a long quote short. An apostrophe within a word opens none.
 _QUOTE = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*+(?:\1|$)""", re.DOTALL)
+# A list of hidden quotes at the end of a message says nothing.
+_HIDDEN_LIST = re.compile(r": '…'(?:, '…')*(?: and [0-9]+ more)?(?=\.?$)")
 # A plugin's exception can hold anything.
 _EXCEPTION_TEXT = re.compile(r"(\braised \w+): .*", re.DOTALL)
 
@@ -44,4 +46,5 @@ def _without_samples(entry: Entry) -> Entry:
 
 
 def _unquoted(message: str) -> str:
-    return _QUOTE.sub("'…'", _EXCEPTION_TEXT.sub(r"\1", message))
+    hidden = _QUOTE.sub("'…'", _EXCEPTION_TEXT.sub(r"\1", message))
+    return _HIDDEN_LIST.sub("", hidden)

@@ -8,10 +8,10 @@ import tomli_w
 from yoto_cli import design, tables, text_tables, trends
 from yoto_cli.answer import answer_for
 from yoto_cli.glossary import Glossary
-from yoto_cli.provenance import provenance
+from yoto_cli.provenance import is_generated_by_yoto, provenance
 from yoto_cli.report import histories, search, sizes, standings, text_plots
 from yoto_cli.report.samples_page import SAMPLES_NAME
-from yoto_cli.report.section import Named, Section
+from yoto_cli.report.section import Named, Section, sample_tokens
 from yoto_core.events import Event
 from yoto_core.jobs.effects import effects_of
 from yoto_core.present import wording, words
@@ -36,7 +36,7 @@ def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         checked(Log(path).path)
         events = list(Log(path).replay())
     facts = provenance(folder, result)
-    if not _is_generated_by_yoto(folder):
+    if not is_generated_by_yoto(folder):
         result = without_data(result)
     # A report is for sharing, and its figures name the candidates too.
     result, events, config = to_share((result, events, folder.config), folder.config)
@@ -53,12 +53,6 @@ def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     events = [event for event in events if event.part not in smaller]
     confidence = config.verdict.confidence
     return top, [*_standings(result, events, confidence), *_histories(result, events), *_details(result)]
-
-
-def _is_generated_by_yoto(folder: Folder) -> bool:
-    """Whether the problems are those of a built-in task, and so nobody's secret."""
-    package = folder.manifest.plugins.get(f"task {folder.config.task}", "").partition(" ")[0]
-    return package == "yoto" and not folder.manifest.files
 
 
 def _standings(result: Result, events: Sequence[Event], confidence: float) -> Iterator[Section]:
@@ -129,7 +123,7 @@ def _names(result: Result) -> list[Named]:
         meaning = [f"{word}." for word in glossary.new_words(entry.name)]
         if entry.deployment:
             meaning.append(_EXPORTS[entry.deployment.export])
-        named.append(Named(entry.name, " ".join(meaning), entry.sample))
+        named.append(Named(entry.name, " ".join(meaning), sample_tokens(entry, result.sample)))
     further = [f"{word}." for name in result.order for word in glossary.new_words(name)]
     named.append(Named("Further down the ranking", " ".join(further), []))
     return [explained for explained in named if explained.meaning]

@@ -5,6 +5,10 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from yoto_cli.tables import LEADERS, PlainTable
+from yoto_core.results.entries import Entry
+
+# A result keeps no more of a sample.
+_STORED_TOKENS = 40
 
 
 class Named(NamedTuple):
@@ -13,6 +17,12 @@ class Named(NamedTuple):
     name: str
     meaning: str
     tokens: list[str]
+
+
+def sample_tokens(entry: Entry, sample: str) -> list[str]:
+    """With a mark where they were cut. Tokens that hold just the sample's characters, in any order, are whole."""
+    is_whole = len(entry.sample) < _STORED_TOKENS or sorted("".join(entry.sample)) == sorted(sample)
+    return entry.sample if is_whole else [*entry.sample, "…"]
 
 
 class Section(NamedTuple):

@@ -153,7 +153,7 @@ class Stream:
             census.notes.append(f"Dropped {counted(sampler.repeats, 'repeated document')}{among}.")
         census.notes += self._about_skipped()
         if unused := list(self.reader.unused):
-            census.notes.append(f"{counted(len(unused), 'field')} not used: {listed(unused)}.")
+            census.notes.append(f"{counted(len(unused), 'field is', 'fields are')} not used: {listed(unused)}.")
         return census
 
     def _about_skipped(self) -> Iterator[str]:

@@ -88,7 +88,9 @@ class Collection:
         if self._skipped:
             notes.append(f"Skipped {counted(len(self._skipped), 'file')} with no problems: {listed(self._skipped)}.")
         if self.unused:
-            notes.append(f"{counted(len(self.unused), 'field')} not used: {listed(list(self.unused))}.")
+            notes.append(
+                f"{counted(len(self.unused), 'field is', 'fields are')} not used: {listed(list(self.unused))}."
+            )
         return notes
 
     def summary(self) -> str:
