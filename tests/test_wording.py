@@ -93,4 +93,5 @@ def test_an_export_that_nobody_chose_says_so_first():
     first_note = yoto_core.export("run", "unnamed")[1]
     assert first_note.startswith("Not recommended")
     assert Path("unnamed/README.md").read_text().split("\n\n")[1] == first_note
+    assert "is a placeholder" in Path("unnamed/README.md").read_text()
     assert "Not recommended" not in " ".join(yoto_core.export("run", "named", result.order[0]))

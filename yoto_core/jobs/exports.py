@@ -18,6 +18,7 @@ from yoto_core.store.local_paths import without_local_paths
 from yoto_core.store.staging import new_folder
 
 _RECORD_NAME = "yoto-export.json"
+_PLACEHOLDER = "Any prompt below is a placeholder, made up so that no data is shown here. Put in one of your own."
 # safetensors and tokenizers are written in Rust, and give the system's errors as text in exceptions of their own.
 _SYSTEM_ERROR = re.compile(r"\(os error ([0-9]+)\)")
 
@@ -80,7 +81,7 @@ def new_export(out: Path, trained: TrainedModel, form: ExportForm) -> Iterator[E
         if objection := trained.objection():
             filled.lines.insert(0, objection)
         filled.lines += [f"Note: {doubt}." for doubt in trained.doubts([])]
-        usage = ["Run this in this folder:", f"```python\n{filled.snippet}\n```"]
+        usage = [_PLACEHOLDER, "Run this in this folder:", f"```python\n{filled.snippet}\n```"]
         readme = "\n\n".join([f"# {filled.title}", *filled.lines, *usage])
         readme, record = without_local_paths((readme, {"tokenizer": name, "form": form, **filled.record}), [name])
         (folder / "README.md").write_text(readme + "\n", "utf-8")
