@@ -164,7 +164,7 @@ def test_a_leader_that_has_met_no_rival_is_only_shortlisted_and_extend_takes_it_
     assert (result.verdict, result.winner) == ("shortlist", "1digit")
     assert not result.tied_with and all(entry.forecast for entry in result.ranking[1:])
     outcome = cli("resume", "run")
-    assert "has not met all who might beat it" in outcome.stdout
+    assert "might beat it were not trained to the end" in outcome.stdout
     advice = outcome.stdout.partition("Next: yoto ")[2].splitlines()[0].split()
     cli(*advice, "--out", "more")
     assert read_result(Path("more")).finals > 1

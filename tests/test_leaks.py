@@ -95,7 +95,7 @@ def test_a_concatenation_beside_its_parts_is_kept_apart_in_a_sample(monkeypatch,
     files = {f"data/{number}.txt": prose(number, 20) for number in range(150)}
     dataset = load(files | {"data/all.txt": "".join(files.values())}, sample_rows=1_500)
     assert any("seeded sample" in line for line in dataset.summary)
-    assert "Kept apart" in dataset.notes[-1]
+    assert "the overlap was removed" in dataset.notes[-1]
     assert_apart(dataset)
 
 

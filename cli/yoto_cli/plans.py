@@ -47,9 +47,10 @@ def show_plan(plan: "Plan", as_json: bool, show_settings: bool) -> None:
 
 
 def _costs(plan: "Plan") -> list[str]:
+    merged = " (the screen merges its candidates' tokens)" if len(plan.trials[0].tokenizers) > 1 else ""
     lines = [
-        f"Models have up to {plan.parameters:,} parameters and a vocabulary of {plan.vocabulary:,}. One alone costs "
-        f"{words.flops(plan.model_flops)} on average."
+        f"Models have up to {plan.parameters:,} parameters and a vocabulary of up to {plan.vocabulary:,}{merged}. "
+        f"One alone costs {words.flops(plan.model_flops)} on average."
     ]
     about = f"about {words.flops(plan.training_flops)}"
     if plan.trials[0].alone:

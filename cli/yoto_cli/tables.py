@@ -1,5 +1,6 @@
 """Results as rows of plain text, for the terminal and the report to draw."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -101,6 +102,8 @@ def ranking_legend(result: Result) -> str:
         legend += f" Behind is the gap to the winner, paired on the same {result.unit}."
     if result.at_target:
         legend += f" Scores are at {result.model}, and gaps and chances at {result.at_target.target}."
+    if result.model and re.fullmatch("[0-9]+x[0-9]+", result.model):
+        legend += f" {result.model} is layers x width."
     if "forecast" in evidence:
         legend += " A ≈ marks a forecast: no model of that candidate was trained to the end."
     if "screen" in evidence:

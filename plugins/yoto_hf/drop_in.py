@@ -29,7 +29,9 @@ class DropIn:
             self.lines.append(f"The tokenizer was fitted on {fitted}.")
         if options.refit:
             self._tokenizer, refitted = refit(trained, options.refit, options.data)
-            self.lines.append(f"The one to take was fitted again, on {refitted}. Its ids do not fit the run's model.")
+            self.lines.append(
+                f"For your own model, it was fitted again, on {refitted}. Its new ids do not fit the run's model."
+            )
         self.record = {"fitted_on": fitted and fitted._asdict(), "refitted_on": refitted and refitted._asdict()}
         if isinstance(self._tokenizer, Learned):
             self._trim(self._tokenizer, special_count=self.files.size - len(self._ids))

@@ -229,7 +229,10 @@ def _describe(
             "into ids and ids into an answer. That file needs yoto; the model does not."
         )
     elif type(written.tokenizer) is not type(original_tokenizer(backbone.tables.source)):
-        say("The tokenizer has the generic class, since its own would not split text as in training.")
+        say(
+            "AutoTokenizer loads it as a general tokenizer class, since the model's own class would split text "
+            "differently than in training."
+        )
     if written.tag and written.tokenizer is not None:
         say(
             "The tokenizer is ready to ship, but the model is not: it was trained with a tag before each text, id "

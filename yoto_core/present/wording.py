@@ -91,8 +91,8 @@ def certainty(result: Findings) -> str:
     odds = f"chance of being the best of the {_field(result)} is {chance(winner.chance_best)}"
     if _is_settled_tie(result):
         named = result.recommended if _is_choice_settled(result) else result.winner
-        claim = f"{len(result.tied_with) + 1} tie, and no rival is likely to be {result.margin:.3g} ahead of {named}"
-        return f"Settled: {claim}."
+        equal = f"the best {len(result.tied_with) + 1} are about equal"
+        return f"Settled: {equal}, and none is likely to beat {named} by over {result.margin:.3g}."
     if result.verdict != "lead":
         return f"Not settled: the winner's {odds}."
     if result.recommended != result.winner:
@@ -192,7 +192,7 @@ def _basis(result: Findings) -> list[str]:
         rivals = [entry for entry in result.ranking[1:] if entry.score is not None]
         unfinished = [entry.name for entry in rivals if entry.forecast and entry.forecast.chance_best >= _WORTH_NAMING]
         if unmet := result.tied_with or unfinished or [entry.name for entry in rivals[:1] if entry.forecast]:
-            return [f"It has not met all who might beat it: {listed(unmet)}."]
+            return [f"Some that might beat it were not trained to the end: {listed(unmet)}."]
         return ["No one rival is likely to match it, but the models so far are too few for a lead."] if rivals else []
     if result.verdict == "shortlist":
         return ["A shared model cannot settle the top: a winner takes models trained alone, with several seeds."]

@@ -68,7 +68,11 @@ def _standings(result: Result, events: Sequence[Event], confidence: float) -> It
     yield Section("", "", [*lines, *said], whole=every_note)
     yield Section("", standings.intervals_caption(result), standings.intervals(result), "ranking")
     sample = f" The tokens are those of {result.sample!r}." if result.sample else ""
-    yield Section("What the names mean", f"Each word is explained where it first stands.{sample}", _names(result))
+    yield Section(
+        "What the names mean",
+        f"Each part of a name is explained once, under the first name that has it.{sample}",
+        _names(result),
+    )
     if effects or not result.questions:
         yield Section("Which design choices mattered", "", [design.sentence(result, effects)])
         yield Section("", design.caption(result), design.table(effects))

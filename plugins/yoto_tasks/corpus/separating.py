@@ -58,8 +58,8 @@ def separate(
     if copies:
         lost = size_of(train[list(copies)]) - size_of(pieces)
         notes.append(
-            f"Kept apart: {counted(len(copies), 'training span')} overlapped the held-out text. That takes {lost:,} "
-            f"bytes, {lost / size_of(train):.1%} of the training text."
+            f"{counted(len(copies), 'training span')} overlapped the held-out text, so the overlap was removed: "
+            f"{lost:,} bytes, {lost / size_of(train):.1%} of the training text."
         )
     trained = np.concatenate([np.delete(sets["train"], list(copies)), len(spans) + np.arange(len(pieces))])
     spans = np.concatenate([spans, pieces])

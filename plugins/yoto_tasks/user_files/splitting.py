@@ -119,8 +119,9 @@ class Splitter:
             twins = sum(len({example.prompt for example in group}) for group in train) - sum(different)
             spelled = f" Of these, {twins:,} differ in letter case, spacing or punctuation." if twins else ""
             self.notes.append(
-                f"Rows that repeat another's prompt: {repeats:,}{conflict}.{spelled} A prompt stays in one set"
-                + (f", and a held-out one is scored once, which drops {dropped:,} of them." if dropped else ".")
+                f"Rows that repeat another's prompt: {repeats:,}{conflict}.{spelled} "
+                "No prompt is both trained on and scored."
+                + (f" Repeats of a scored prompt were removed: {dropped:,}." if dropped else "")
             )
         if min(size(validation), sum(different) - scored) < FEWEST_TO_VALIDATE:
             raise TooLittleData(
