@@ -13,6 +13,8 @@ FEWEST_TO_SCREEN = 30
 # A quick screen's length in models: for each candidate, at the least, and where the search does not use it.
 _SCREEN_A_CANDIDATE = 1 / 230
 _SHORTEST_SCREEN, _UNUSED_SCREEN = 0.25, 0.05
+# The default budget, in models. The second is about what the smallest screened field gets.
+_LEAST_MODELS, _MOST_UNSCREENED = 6.0, 10.0
 
 
 @frozen
@@ -44,7 +46,10 @@ def quick_screen_models(candidates: int) -> float:
 
 def default_models(candidates: int) -> float:
     """The search ends sooner once its verdict is settled."""
-    return max(6.0, 3 * log(candidates))
+    if candidates < FEWEST_TO_SCREEN:
+        # A quarter of a sweep with three seeds.
+        return min(max(_LEAST_MODELS, 0.75 * candidates), _MOST_UNSCREENED)
+    return 3 * log(candidates)
 
 
 def default_flops(fidelity: Fidelity, finals: int) -> float:
