@@ -14,7 +14,7 @@ import yoto_core
 from speed import step
 from speed.large_vocabulary import Widened
 from yoto_core.data.study import new_study
-from yoto_core.model import cpu_layers, newton_schulz
+from yoto_core.model import newton_schulz
 from yoto_core.model.llama import Llama
 from yoto_core.model.shared import SharedModel
 from yoto_core.tokens.loader import Loader, Sampler
@@ -42,25 +42,18 @@ def _sweep_seconds(settings):
 
 @main.command()
 @click.option("--turns", default=2, show_default=True)
-def paths(turns):
-    """A whole sweep of one model in float32, with and without each path that only a CPU takes."""
-    large = {"model.size": "10M", "train.alone_steps": 10, "train.batch_size": 16, "eval.times": 1}
-    large |= {"addition.validation_size": 20, "addition.test_size": 20}
-    plain_layers = mock.patch.object(cpu_layers, "suit", lambda _: False)
-    plain_iterations = mock.patch.object(newton_schulz, "_SHORTEST_FOR_BANDS", NEVER)
-    cases = {
-        "fused layers, 2x64": ({}, plain_layers),
-        "fused layers, 4x88": ({"model.size": "small", "train.alone_steps": 150}, plain_layers),
-        "banded Newton-Schulz, 10M": (large, plain_iterations),
-    }
+def muon(turns):
+    """A whole sweep of one short 10M model in float32, with the plain iterations and with those on the Gram matrix."""
+    settings = {"model.size": "10M", "train.alone_steps": 10, "train.batch_size": 16, "eval.times": 1}
+    settings |= {"addition.validation_size": 20, "addition.test_size": 20}
+    shortest = {"yoto": newton_schulz._SHORTEST_FOR_BANDS, "plain": NEVER}
+    seconds = {name: [] for name in shortest}
+    # It pays for the imports.
     _sweep_seconds({"train.alone_steps": 10})
-    for name, (settings, without) in cases.items():
-        seconds = {"with": [], "without": []}
-        for _ in range(turns):
-            seconds["with"].append(_sweep_seconds(settings))
-            with without:
-                seconds["without"].append(_sweep_seconds(settings))
-        click.echo(json.dumps({"path": name} | {way: round(min(taken), 1) for way, taken in seconds.items()}))
+    for name in list(shortest) * turns:
+        with mock.patch.object(newton_schulz, "_SHORTEST_FOR_BANDS", shortest[name]):
+            seconds[name].append(_sweep_seconds(settings))
+    click.echo(json.dumps({name: round(min(taken), 1) for name, taken in seconds.items()}))
 
 
 @main.command()

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from yoto_core.interfaces.architecture import Shape
 from yoto_core.interfaces.backbone import EMBEDDING_SCALE, Backbone, Decoder, Exported, FlopRates, Layout
-from yoto_core.model import cpu_layers
 from yoto_core.model.attention import KVCache, attention, attention_bias, attention_kernels, product_dtype
 
 NORM_EPSILON = 1e-12
@@ -39,8 +38,6 @@ class RMSNorm(nn.Module):
         self.weight = nn.Parameter(torch.ones(width))
 
     def forward(self, x: Tensor) -> Tensor:
-        if cpu_layers.suit(x):
-            return cpu_layers.FusedRMSNorm.apply(x, self.weight, NORM_EPSILON)  # type: ignore[no-untyped-call]
         return F.rms_norm(x, self.weight.shape, self.weight, NORM_EPSILON)
 
 
@@ -87,10 +84,7 @@ class MLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(product_dtype(x))
-        gate, up = self.gate_proj(x), self.up_proj(x)
-        if cpu_layers.suit(x):
-            return cpu_layers.GatedProjection.apply(gate, up, self.down_proj.weight)  # type: ignore[no-untyped-call]
-        return self.down_proj(F.silu(gate) * up)
+        return self.down_proj(F.silu(self.gate_proj(x)) * self.up_proj(x))
 
 
 class Block(nn.Module):
