@@ -5,7 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from models import SHAPE
 from yoto_core import Layout
 from yoto_core.config.target import SIZES
-from yoto_core.model import attention, cpu_layers, newton_schulz
+from yoto_core.model import attention, newton_schulz
 from yoto_core.model.flops import muon_flops
 from yoto_core.model.llama import Llama
 
@@ -33,7 +33,7 @@ def test_muons_products_at_10m_are_half_the_plain_ones():
     assert 2 * muon_flops(matrices, bf16=False, on_cpu=True) < muon_flops(matrices, bf16=False, on_cpu=False)
 
 
-def test_the_cpus_own_layers_equal_the_plain_ones(monkeypatch):
+def test_fused_attention_equals_the_plain_products(monkeypatch):
     torch.manual_seed(0)
     llama, x, upstream = Llama(SHAPE), torch.randn(2, 60, SHAPE.width, requires_grad=True), torch.randn(40, SHAPE.width)
     for parameter in llama.parameters():
@@ -45,6 +45,5 @@ def test_the_cpus_own_layers_equal_the_plain_ones(monkeypatch):
         return states, torch.autograd.grad(states, [x, *llama.parameters()], upstream)
 
     fused = states_and_gradients()
-    monkeypatch.setattr(cpu_layers, "suit", lambda _: False)
     monkeypatch.setitem(attention._SHORT_SEQUENCE, torch.float32, 60)
     torch.testing.assert_close(fused, states_and_gradients(), rtol=1e-4, atol=1e-4)
