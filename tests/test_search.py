@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from yoto_core import Curve, Entrant, Observation, Request, RunFailed, Searcher, create
+from yoto_core import Curve, Entrant, Observation, Request, RunFailed, Search, Searcher, create
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.interfaces.metric import MAE
 from yoto_core.search.budget import default_models
@@ -145,6 +145,16 @@ def test_a_budget_of_four_models_sees_all_of_13_and_finishes_the_best(best):
 def test_an_unsettled_run_leaves_enough_for_its_leaders_second_seed():
     found = search(dict.fromkeys("abcdefghijklmnopqrst", 0.3) | {"a": 0.6}, budget=8)
     assert len(found.history.finals[found.verdict.winner]) > 1
+
+
+def test_an_open_verdict_repeats_its_leader_when_no_model_would_change_the_order():
+    entrants = {name: Entrant({}) for name in "abcde"}
+    curves = [made_up_model(0.9, 0.0, name, True).curve(name, 0, 5) for name in entrants]
+    losses = {name: np.full(10, 0.1 if name == "a" else 1.0) for name in entrants}
+    curves.append(made_up_model(0.9, 0.0, "again", True).curve("a", 1, 5))
+    limits = {"budget": 3.0, "models": 10, "round_size": 2}
+    state = Search(entrants, rungs_for(5), curves, **limits, losses=losses, prospects=losses, is_settled=False)
+    assert create("searcher", "racing").ask(state) == [Request("a", 2, 4)]
 
 
 def test_a_lead_needs_its_strongest_rival_finished():

@@ -38,8 +38,12 @@ class Racing(Searcher):
             return plan.requests
         if len(unfinished) == len(search.losses):
             return search.first_to_finish()
-        # They cannot be finished, but each further rung makes their forecasts surer.
-        return [_next_rung(search, name) for name in search.awaited]
+        if search.awaited:
+            # They cannot be finished, but each further rung makes their forecasts surer.
+            return [_next_rung(search, name) for name in search.awaited]
+        # No model is likely to change the leader, so its own seeds are all that a claim over its rivals still lacks.
+        leader, *rivals = search.best_first()
+        return [_next_rung(search, leader)] if rivals else []
 
 
 def _is_finished(search: Search, name: str) -> bool:
