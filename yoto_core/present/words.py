@@ -81,9 +81,9 @@ def lead_with_interval(lead: Lead) -> str:
 
 
 def chance(value: float) -> str:
-    if value < 0.005:
+    if value <= 0.005:
         return "<1%"
-    return ">99%" if value > 0.995 else f"{value:.0%}"
+    return ">99%" if value >= 0.995 else f"{value:.0%}"
 
 
 def listed(names: list[str]) -> str:
