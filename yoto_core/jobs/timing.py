@@ -18,8 +18,9 @@ from yoto_core.search.planner import Overhead, Planner
 from yoto_core.training.distributed import DistributedContext
 from yoto_core.training.loop import Trainer
 
-_WARM_STEPS, _TIMED_STEPS = 3, 12
-# A model with more FLOPs a step is bound by its matrix products, so timing those is enough, and far quicker.
+# The steps that warm up and those that are timed: of a small model, and of a large one.
+_STEPS, _FEW_STEPS = (3, 12), (1, 2)
+# For a model with more FLOPs a step, timing a matrix product is far quicker. That will do, but for a budget in time.
 _MOST_FLOPS_TO_STEP = 2e10
 _PRODUCT_SIDE = 1024
 # The share of the products' pace that training keeps.
@@ -54,11 +55,13 @@ def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
     typical = median_low((planner.flops_alone(name), name) for name in config.tokenizers)[1]
     alone = planner.alone(typical, config.seed)
     is_small = planner.flops_alone(typical) / alone.steps <= _MOST_FLOPS_TO_STEP
+    is_small = is_small and not outline_backbone(config.model, config.plugins).pretrained
     with own_torch_state(config.threads, device):
-        if is_small and not outline_backbone(config.model, config.plugins).pretrained:
+        if is_small or planner.overhead.is_charged:
             try:
-                pace = _seconds_a_flop(planner, alone, device)
-                return Pace(_seconds_a_flop(planner, screens[0], device) if screens else pace, pace)
+                pace = _seconds_a_flop(planner, alone, device, _STEPS if is_small else _FEW_STEPS)
+                times_screen = is_small and screens
+                return Pace(_seconds_a_flop(planner, screens[0], device, _STEPS) if times_screen else pace, pace)
             except (CandidateFailed, Diverged):
                 # The job itself will say what is wrong.
                 pass
@@ -74,10 +77,11 @@ def _seconds(action: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - began
 
 
-def _seconds_a_flop(planner: Planner, trial: Trial, device: torch.device) -> float:
+def _seconds_a_flop(planner: Planner, trial: Trial, device: torch.device, steps: tuple[int, int]) -> float:
+    warm, timed = steps
     trainer = Trainer(as_scored_in(trial, planner.study), trial, device, DistributedContext(), lambda event: None)
-    trainer.train_until(_WARM_STEPS)
-    a_step = _seconds(lambda: trainer.train_until(_WARM_STEPS + _TIMED_STEPS), device) / _TIMED_STEPS
+    trainer.train_until(warm)
+    a_step = _seconds(lambda: trainer.train_until(warm + timed), device) / timed
     evaluator, candidate = trainer.evaluator, trainer.state.active[0]
     a_problem = _seconds(lambda: evaluator.evaluate(candidate, [evaluator.early]), device) / len(
         evaluator.early_problems
