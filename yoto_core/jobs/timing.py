@@ -60,8 +60,9 @@ def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
         if is_small or planner.overhead.is_charged:
             try:
                 pace = _seconds_a_flop(planner, alone, device, _STEPS if is_small else _FEW_STEPS)
-                times_screen = is_small and screens
-                return Pace(_seconds_a_flop(planner, screens[0], device, _STEPS) if times_screen else pace, pace)
+                if is_small and screens:
+                    return Pace(_seconds_a_flop(planner, screens[0], device, _STEPS), pace)
+                return Pace(pace, pace)
             except (CandidateFailed, Diverged):
                 # The job itself will say what is wrong.
                 pass
