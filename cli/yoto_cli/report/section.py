@@ -5,10 +5,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from yoto_cli.tables import LEADERS, PlainTable
-from yoto_core.results.entries import Entry
-
-# A result keeps no more of a sample.
-_STORED_TOKENS = 40
+from yoto_core.results.entries import SAMPLE_TOKENS, Entry
 
 
 class Named(NamedTuple):
@@ -21,7 +18,7 @@ class Named(NamedTuple):
 
 def sample_tokens(entry: Entry, sample: str) -> list[str]:
     """With a mark where they were cut. Tokens that hold just the sample's characters, in any order, are whole."""
-    is_whole = len(entry.sample) < _STORED_TOKENS or sorted("".join(entry.sample)) == sorted(sample)
+    is_whole = len(entry.sample) < SAMPLE_TOKENS or sorted("".join(entry.sample)) == sorted(sample)
     return entry.sample if is_whole else [*entry.sample, "…"]
 
 
