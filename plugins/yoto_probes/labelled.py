@@ -78,7 +78,7 @@ def _probe(source: Source, kind: str, rows: Sequence[Row], labels: Sequence[Any]
 
 def _numbers(source: Source, kind: str) -> list[float | None]:
     def complain(row: int, problem: str) -> InputError:
-        return source.file.error(source.rows[row].number, f"{problem}. Write decimal points, and no commas")
+        return source.file.error(source.rows[row].number, f"{problem}. Write plain numbers, such as 1250 or 1.25")
 
     # Classes are only told apart, so an ambiguous comma does not matter.
     return column_numbers([row.label for row in source.rows], complain, "thousands" if kind == "classes" else "auto")

@@ -3,6 +3,10 @@
 `read_table` gives any table's rows, and a `CorpusReader` adds a format of corpora. The rest are their parts.
 """
 
+from yoto_core.reading.commas import points_may_group as points_may_group
+from yoto_core.reading.commas import read_commas as read_commas
+from yoto_core.reading.commas import read_commas_beside as read_commas_beside
+from yoto_core.reading.commas import sample_of as sample_of
 from yoto_core.reading.corpus_reader import CorpusReader as CorpusReader
 from yoto_core.reading.corpus_reader import Record as Record
 from yoto_core.reading.corpus_reader import corpus_readers as corpus_readers

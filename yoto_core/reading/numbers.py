@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from yoto_core.errors import InputError
 from yoto_core.interfaces.notation import Notation
+from yoto_core.reading.commas import read_commas
 
 # Makes the error for the cell of that index.
 Complain = Callable[[int, str], InputError]
@@ -34,31 +35,23 @@ def is_number(cell: str) -> bool:
 
 
 def column_numbers(cells: Sequence[str], complain: Complain, comma: str = "auto") -> list[float | None]:
-    """Each cell's number, or None. With "auto", a comma has the meaning that reads the most cells.
+    """Each cell's number, or None. With "auto", `read_commas` says what a comma means, and no cell is a list.
 
     Raises what `complain` makes if a cell needs the other meaning, or if no cell says which is meant.
     """
     if comma != "auto":
         return [number_in(cell, comma) for cell in cells]
-    with_points = [number_in(cell) for cell in cells]
-    if not any("," in cell for cell in cells):
-        return with_points
-    with_commas = [number_in(cell, "decimal") for cell in cells]
-    is_decimal = with_commas.count(None) < with_points.count(None) and not _is_a_slip(cells)
-    numbers, others = (with_commas, with_points) if is_decimal else (with_points, with_commas)
-    for at, (number, other) in enumerate(zip(numbers, others)):
-        if number is None and other is not None:
+    reading = read_commas(cells, allow_lists=False)
+    is_decimal = reading.comma == "decimal"
+    comma, other_comma = ("decimal", "thousands") if is_decimal else ("thousands", "decimal")
+    numbers = [number_in(cell, comma) for cell in cells]
+    for at, (cell, number) in enumerate(zip(cells, numbers)):
+        if number is None and number_in(cell, other_comma) is not None:
             mark = "comma" if is_decimal else "point"
-            raise complain(at, f"{cells[at]!r} does not fit the other numbers, whose decimal mark is a {mark}")
-    if numbers.count(None) == others.count(None):
-        for at, (number, other) in enumerate(zip(numbers, others)):
-            if number != other:
-                problem = f"{cells[at]} may be {number:g} or {other:g}, as a comma may mark decimals or thousands"
-                raise complain(at, problem)
+            raise complain(at, f"{cell!r} does not fit the other numbers, whose decimal mark is a {mark}")
+    if reading.is_ambiguous:
+        for at, (cell, number) in enumerate(zip(cells, numbers)):
+            if (other := number_in(cell, other_comma)) not in (None, number):
+                mark = "comma" if "," in cell else "point"
+                raise complain(at, f"{cell} may be {number:g} or {other:g}, as a {mark} may mark decimals or thousands")
     return numbers
-
-
-def _is_a_slip(cells: Sequence[str]) -> bool:
-    """A few cells such as `1,5` do not make thousands of many such as `2.375`. One such as `1.234,5` does."""
-    with_point = [cell for cell in cells if "." in cell]
-    return len(with_point) > sum("," in cell for cell in cells) and not any("," in cell for cell in with_point)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from yoto_core import Notation
-from yoto_tasks.commas import points_may_group, sample_of, spaced_runs
+from yoto_core.reading import points_may_group, sample_of
+from yoto_tasks.user_files.notation import spaced_runs
 
 _MARKED = re.compile("[0-9][.,][0-9]")
 

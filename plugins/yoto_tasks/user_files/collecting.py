@@ -7,10 +7,10 @@ from attrs import Factory, define
 
 from yoto_core import Example, InputError, Notation, counted
 from yoto_core.reading import DATA_SUFFIXES, DataFile, listed
-from yoto_tasks.commas import AmbiguousNumber
 from yoto_tasks.groups import UNNAMED, refuse_many_groups
 from yoto_tasks.sources import DataPath, group_by_place
 from yoto_tasks.user_files.checking import Checker
+from yoto_tasks.user_files.notation import AmbiguousNumber
 from yoto_tasks.user_files.reading import ProblemReader
 
 MOST_BYTES = 256_000_000

@@ -10,13 +10,13 @@ from attrs import define, evolve
 
 from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, Metric, Notation, State, counted, setting
 from yoto_core.reading import RECORD_FORMATS, DataFile, listed
-from yoto_tasks.commas import AmbiguousNumber, find_notations
 from yoto_tasks.groups import apportion, describe_groups, weights_for
 from yoto_tasks.sources import SPLITS, FileTask, TooLittleData
 from yoto_tasks.user_files.checking import Checker
 from yoto_tasks.user_files.collecting import Collection
 from yoto_tasks.user_files.fields import FieldChooser
 from yoto_tasks.user_files.final_answers import FinalAnswer, final_answer
+from yoto_tasks.user_files.notation import AmbiguousNumber, find_notations
 from yoto_tasks.user_files.reading import ProblemReader
 from yoto_tasks.user_files.scoring import Scoring, choose_metrics, restore_scoring, sole_currency, tidied
 from yoto_tasks.user_files.splitting import FEWEST_TO_VALIDATE, Grouped, Splitter, size, twin_key
