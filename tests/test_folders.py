@@ -177,6 +177,7 @@ def test_a_finished_folder_of_format_1_opens_whole(format_1):
     assert yoto_core.predict("old/finished", "4821") == ["4821"]
     assert "5-digit number" in cli("predict", "old/finished", "48211").stderr
     assert "no training prompt has '+'" in cli("predict", "old/finished", "48+21", code=2).stderr
+    assert "it is empty" in cli("predict", "old/finished", "=", code=2).stderr
     assert "Winner: 1digit" in cli("resume", "old/finished").stdout
     assert yoto_core.compare("old/finished", "old/sweep").best_in_top_two
     cli("export", "old/finished", "exported")

@@ -16,8 +16,8 @@ def yoto_plugins() -> Iterator[Plugin]:
     yield Plugin("task", "comparison", "the larger decimal: max(9.11,9.9)=9.9", "yoto_tasks.arithmetic:Maximum")
     yield Plugin("task", "mixed", "all five operations, each scored apart", "yoto_tasks.arithmetic:Mixed")
     yield Plugin(
-        "task", "file", "your own prompts and answers, from --data", "yoto_tasks.migration.problems:FilePlugin"
+        "task", "file", "your own prompts and answers, from --data", "yoto_tasks.migrations.problems:FilePlugin"
     )
     yield Plugin(
-        "task", "text", "your own corpus, from --data, in bits per byte", "yoto_tasks.migration.corpus:TextPlugin"
+        "task", "text", "your own corpus, from --data, in bits per byte", "yoto_tasks.migrations.corpus:TextPlugin"
     )

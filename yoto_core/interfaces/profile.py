@@ -47,7 +47,7 @@ class Profile:
     # For a corpus with parallel text, the bytes that each language takes for it.
     parallel_bytes: dict[str, int] = Factory(dict)
 
-    # Of the training prompts alone. `longest_prompt` is 0 where these were not recorded.
+    # Of the training prompts alone.
     shortest_prompt: int = 0
     longest_prompt: int = 0
     # Those of numbers too.
@@ -73,7 +73,7 @@ class Profile:
     objective_state: dict[str, Any] = Factory(dict)
 
     @objective.default
-    def _objective_of_formats_1_and_2(self) -> str:
+    def _objective_of_the_data(self) -> str:
         return CORPUS if self.any_text else ANSWERS
 
     @classmethod

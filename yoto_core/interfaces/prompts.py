@@ -14,12 +14,8 @@ Prompt = str | Sequence[Mapping[str, str]]
 
 
 def _strange_characters(profile: Profile, prompt: str) -> list[str]:
-    # Format 1 recorded only the characters outside numbers, and those of the answers with them.
-    pieces = (
-        [prompt] if profile.longest_prompt else [piece for piece in split_numbers(prompt) if isinstance(piece, str)]
-    )
     known = profile.prompt_characters or profile.alphabet
-    return [character for character in dict.fromkeys("".join(pieces)) if character not in known]
+    return [character for character in dict.fromkeys(prompt) if character not in known]
 
 
 def made_up_prompt(profile: Profile) -> str:
@@ -34,7 +30,7 @@ class ReadPrompt(str):
 
 def why_unanswerable(profile: Profile, prompt: str) -> str | None:
     """Why any answer would be noise. `prompt` is as `Profile.read_prompt` gives it."""
-    trained_on_empty = profile.longest_prompt and profile.shortest_prompt == len(prompt)
+    trained_on_empty = profile.shortest_prompt == len(prompt)
     if prompt == profile.closing_mark and not trained_on_empty:
         return "it is empty"
     # A held-out prompt may hold a rare character, and must still get its answer.
@@ -48,12 +44,7 @@ def why_unanswerable(profile: Profile, prompt: str) -> str | None:
 
 def novelties(profile: Profile, prompt: str) -> Iterator[str]:
     """What `prompt` has that no training prompt had. Each goes on from "a prompt"."""
-    recorded = bool(profile.longest_prompt)
-    limits = (
-        (profile.prompt_integer_digits, profile.prompt_fraction_digits, profile.prompt_exponent_digits)
-        if recorded
-        else (profile.trained_integer_digits, profile.fraction_digits, profile.exponent_digits)
-    )
+    limits = profile.prompt_integer_digits, profile.prompt_fraction_digits, profile.prompt_exponent_digits
     numbers = [piece for piece in split_numbers(prompt) if isinstance(piece, Number)]
     sizes = [(len(n.integer), len(n.fraction), 0 if n.exponent is None else len(str(abs(n.exponent)))) for n in numbers]
     found = [
@@ -64,9 +55,9 @@ def novelties(profile: Profile, prompt: str) -> Iterator[str]:
     yield from found
     if strange := _strange_characters(profile, prompt):
         yield f"has {strange[0]!r}, which no training prompt has"
-    elif recorded and not profile.prompt_has_negatives and any(number.negative for number in numbers):
+    elif not profile.prompt_has_negatives and any(number.negative for number in numbers):
         yield "has a negative number, which no training prompt has"
-    if recorded and not found and not profile.shortest_prompt <= len(prompt) <= profile.longest_prompt:
+    if not found and not profile.shortest_prompt <= len(prompt) <= profile.longest_prompt:
         side = "longer" if len(prompt) > profile.longest_prompt else "shorter"
         yield f"is {side} than any in training"
 

@@ -18,11 +18,11 @@ from yoto_core.errors import CandidateFailed, InputError, explaining
 from yoto_core.interfaces.backbone import Exported
 from yoto_core.interfaces.exporter import why_only_yoto_runs
 from yoto_core.interfaces.framing import Conversation
-from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.prompts import Prompt, ReadPrompt, as_prompt
 from yoto_core.interfaces.task import Dataset, Example, original_of, sample
 from yoto_core.interfaces.tokenizer import revive
 from yoto_core.migrations import results as migrations
+from yoto_core.migrations.problems import stored_profile
 from yoto_core.model.backbones import exporter_name
 from yoto_core.model.generation import generate, sample_answers
 from yoto_core.plugins.factory import create, table_name
@@ -75,7 +75,7 @@ class TrainedModel:
         self._is_named = bool(tokenizer)
         self.name: str = self._card["name"]
         self.settings: dict[str, dict[str, Any]] = self._card["settings"]
-        profile = Profile(**self._card["profile"])
+        profile = stored_profile(self._card["profile"])
         with explaining(InputError, f"tokenizer {self.name!r}"):
             self.tokenizer = revive(create("tokenizer", self.name, self.settings), profile, self._card["state"])
         # One that recodes the problems has a profile of its own.

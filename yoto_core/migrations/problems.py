@@ -1,6 +1,8 @@
-"""The problems of earlier formats: those that a folder kept, and those that must be loaded again."""
+"""The problems of earlier formats: those that a folder kept, those that must be loaded again, and their profile."""
 
 import re
+import string
+import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -8,7 +10,8 @@ from typing import Any
 
 from attrs import Factory, evolve, frozen
 
-from yoto_core.interfaces.task import Dataset, Example
+from yoto_core.interfaces.profile import Profile
+from yoto_core.interfaces.task import ANSWERS, Dataset, Example
 
 _SPACES = re.compile(" {2,}")
 _SETS = ("validation", "test")
@@ -17,6 +20,24 @@ _SETS = ("validation", "test")
 def with_later_fields(kept: dict[str, Any]) -> dict[str, Any]:
     """For what problems.json.gz holds."""
     return {"keep": [], "probes": [], "train_documents": None, "parallel": {}, "shortest_copy": 0} | kept
+
+
+def stored_profile(data: Mapping[str, Any]) -> Profile:
+    """Format 1 did not measure the prompts apart. They get the limits of all its data, and any length or sign."""
+    profile = Profile(**data)
+    if profile.longest_prompt or profile.objective != ANSWERS:
+        return profile
+    in_numbers = string.digits + "-." + ("+eE" if profile.exponent_digits else "")
+    return evolve(
+        profile,
+        shortest_prompt=len(profile.closing_mark) + 1,
+        longest_prompt=sys.maxsize,
+        prompt_characters="".join(sorted({*profile.alphabet, *in_numbers})),
+        prompt_integer_digits=profile.trained_integer_digits,
+        prompt_fraction_digits=profile.fraction_digits,
+        prompt_exponent_digits=profile.exponent_digits,
+        prompt_has_negatives=True,
+    )
 
 
 def why_read_otherwise(format: int, files: Mapping[str, str]) -> str:

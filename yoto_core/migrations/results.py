@@ -25,6 +25,11 @@ _WEIGHT_NAMES = {
 _TABLE_NAMES = {"unembedding": "lm_head", "places": "place_embedding", "heads": "value_heads"}
 
 
+def has_checksums(data: Any) -> bool:
+    """Format 1 kept none. `data` is what a file that says its format holds, even if that is damaged."""
+    return not (isinstance(data, dict) and data.get("format") == 1)
+
+
 def manifest(data: Data) -> Data:
     if data["format"] == 1:
         data = data | {"trials": data["parts"]}

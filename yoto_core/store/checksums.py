@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from yoto_core.errors import Damaged
+from yoto_core.migrations import results as migrations
 from yoto_core.results.findings import RESULT_NAME
 from yoto_core.store.files import file_hash, read_json, set_aside, write_json, write_whole, writing
 
@@ -26,10 +27,10 @@ def write_checksums(folder: Path, written: Iterable[str], coming: Mapping[str, b
 
 
 def _checksums(folder: Path) -> dict[str, str] | None:
-    """None for a folder of format 1, which has none."""
+    """None for a folder whose format has none."""
     if not (folder / CHECKSUMS_NAME).exists():
         stated = [read_json(folder / name) for name in _WITH_FORMAT if (folder / name).exists()]
-        if all(isinstance(contents, dict) and contents.get("format") == 1 for contents in stated):
+        if not any(map(migrations.has_checksums, stated)):
             return None
     hashes = read_json(folder / CHECKSUMS_NAME)
     if not isinstance(hashes, dict) or not hashes:
@@ -48,7 +49,7 @@ def checked(path: Path) -> Path:
 
 
 def listed(folder: Path) -> list[str]:
-    """The files that the folder was finished with. Empty for format 1."""
+    """The files that the folder was finished with. Empty if its format has no checksums."""
     return list(_checksums(folder) or ())
 
 

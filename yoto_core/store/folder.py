@@ -15,6 +15,7 @@ from yoto_core.errors import Damaged, InputError
 from yoto_core.interfaces.profile import Profile
 from yoto_core.interfaces.state import State
 from yoto_core.migrations import results as migrations
+from yoto_core.migrations.problems import stored_profile
 from yoto_core.migrations.settings import settings_in_trials, with_later_settings, without_retired
 from yoto_core.plugins.factory import PROBES_TABLE, table_name
 from yoto_core.present.result import Result
@@ -119,7 +120,7 @@ class Folder:
         if self.manifest.tokenizers_hash not in (None, file_hash(path)):
             raise Damaged(f"{path} is damaged: it does not match its hash in {MANIFEST_NAME}")
         try:
-            return Profile(**data["profile"]), {name: data["states"][name] for name in self.config.tokenizers}
+            return stored_profile(data["profile"]), {name: data["states"][name] for name in self.config.tokenizers}
         except (KeyError, TypeError):
             raise Damaged(f"{path} is damaged: it does not hold the job's tokenizers") from None
 

@@ -72,7 +72,7 @@ def read_manifest(folder: Path) -> Manifest:
     data = read_json(path)
     try:
         refuse_newer_format(folder, data["format"])
-        if data["format"] > 1 and data.pop("checksum") != _checksum(data):
+        if migrations.has_checksums(data) and data.pop("checksum") != _checksum(data):
             raise Damaged(f"{path} is damaged: it does not match its checksum")
         return cattrs.structure(migrations.manifest(data), Manifest)
     except (cattrs.BaseValidationError, KeyError, TypeError):

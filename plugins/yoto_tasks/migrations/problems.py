@@ -8,8 +8,8 @@ from attrs import asdict, define, evolve, frozen
 
 from yoto_core import ANSWER_METRICS, Example, Notation, Task, as_number
 from yoto_core.reading import DataFile, columnar_rows
-from yoto_tasks.migration import revision_of
-from yoto_tasks.migration.notation import old_notations
+from yoto_tasks.migrations import revision_of
+from yoto_tasks.migrations.notation import old_notations
 from yoto_tasks.user_files.checking import COMMENT, Checker
 from yoto_tasks.user_files.fields import FieldChooser, as_text
 from yoto_tasks.user_files.final_answers import EARLIER_RULES, FinalAnswer

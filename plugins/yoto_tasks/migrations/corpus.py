@@ -14,7 +14,7 @@ from yoto_tasks.corpus.cutting import continues
 from yoto_tasks.corpus.documents import Document, DocumentReader
 from yoto_tasks.corpus.splitting import Indices, has_many_documents
 from yoto_tasks.corpus.streaming import Stream
-from yoto_tasks.migration import revision_of
+from yoto_tasks.migrations import revision_of
 from yoto_tasks.text import Text
 
 _BLOCK_SPANS = 32
