@@ -11,7 +11,7 @@ from attrs import evolve
 
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.results.sizes import Certainty, Question
-from yoto_core.stats.designs import Design, other_choices
+from yoto_core.stats.designs import Choices, other_choices
 from yoto_core.stats.posterior import Posterior
 from yoto_core.stats.verdict import Verdict
 
@@ -19,7 +19,7 @@ ASKED_TRAITS = ("family", "merges", "splitting", "mix", "normalize", "size")
 _SUBJECTS = ("algorithm", "pattern", "mix", "normalization", "vocabulary")
 
 
-def _design(traits: Mapping[str, Any]) -> Design:
+def _design(traits: Mapping[str, Any]) -> Choices:
     """Its choice on each subject, and its other traits as they are."""
     design = dict(traits)
     algorithm, mix = design.pop("family", ""), design.pop("mix", "default")
@@ -31,7 +31,7 @@ def _design(traits: Mapping[str, Any]) -> Design:
     return design | dict(zip(_SUBJECTS, map(str, choices)))
 
 
-def _compared(subject: str, designs: Mapping[str, Design]) -> dict[str, str]:
+def _compared(subject: str, designs: Mapping[str, Choices]) -> dict[str, str]:
     """For each choice, its first candidate. Empty if fewer than two can be compared.
 
     Each vocabulary has its best design. For any other subject all else is equal, as near to the top as that can be.

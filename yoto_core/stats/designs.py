@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 
 NONE = "none"
-Design = dict[str, Any]
+Choices = dict[str, Any]
 
 
-def other_choices(design: Design, trait: str) -> frozenset[tuple[str, str]]:
+def other_choices(design: Choices, trait: str) -> frozenset[tuple[str, str]]:
     """All else that a design chooses. A trait that it lacks is the same as "none"."""
     return frozenset((key, str(value)) for key, value in design.items() if key != trait and value != NONE)
 
 
-def _is_summary(trait: str, designs: Iterable[Design]) -> bool:
+def _is_summary(trait: str, designs: Iterable[Choices]) -> bool:
     """Whether it only repeats other traits: they determine it, and it is written in their words, as `reverse-pad` is.
 
     That they determine it is not enough, since in a small field that happens by chance.
@@ -29,7 +29,7 @@ def _is_summary(trait: str, designs: Iterable[Design]) -> bool:
     return in_their_words and all(len(values) == 1 for values in choices.values())
 
 
-def without_summaries(designs: dict[str, Design]) -> dict[str, Design]:
+def without_summaries(designs: dict[str, Choices]) -> dict[str, Choices]:
     """With a summary among the traits, no pair would differ in just one of those that it repeats."""
     traits = dict.fromkeys(trait for design in designs.values() for trait in design)
     counts = {trait: len({str(design.get(trait, NONE)) for design in designs.values()}) for trait in traits}

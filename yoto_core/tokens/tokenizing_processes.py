@@ -14,8 +14,8 @@ import torch
 
 from yoto_core.errors import CandidateFailed, RunFailed
 
-Request = TypeVar("Request")
-Answer = TypeVar("Answer")
+RequestT = TypeVar("RequestT")
+AnswerT = TypeVar("AnswerT")
 
 _MOST_PROCESSES = 8
 
@@ -31,10 +31,10 @@ def spare_cores(device: torch.device) -> int:
     return max(0, min(_MOST_PROCESSES, cores - 1))
 
 
-class TokenizingProcesses(Generic[Request, Answer]):
+class TokenizingProcesses(Generic[RequestT, AnswerT]):
     """They are forked, as a DataLoader's are, so `work` and its tokenizers need not be pickled or loaded again."""
 
-    def __init__(self, work: Callable[[Request], Answer], count: int) -> None:
+    def __init__(self, work: Callable[[RequestT], AnswerT], count: int) -> None:
         context = multiprocessing.get_context("fork")
         self._pipes: list[Connection] = []
         self._processes: list[BaseProcess] = []
@@ -46,7 +46,7 @@ class TokenizingProcesses(Generic[Request, Answer]):
             self._processes[-1].start()
             theirs.close()
 
-    def ask(self, requests: Sequence[Request]) -> None:
+    def ask(self, requests: Sequence[RequestT]) -> None:
         """One for each process at the most. Their answers must be taken before the next ones are asked for."""
         self._asked = len(requests)
         for pipe, request in zip(self._pipes, requests):
@@ -54,7 +54,7 @@ class TokenizingProcesses(Generic[Request, Answer]):
             with suppress(OSError):
                 pipe.send(request)
 
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[AnswerT]:
         try:
             answers = [pipe.recv() for pipe in self._pipes[: self._asked]]
         except (EOFError, OSError):
@@ -71,7 +71,7 @@ class TokenizingProcesses(Generic[Request, Answer]):
             process.join()
 
 
-def _serve(work: Callable[[Request], Answer], pipe: Connection, parents_ends: Sequence[Connection]) -> None:
+def _serve(work: Callable[[RequestT], AnswerT], pipe: Connection, parents_ends: Sequence[Connection]) -> None:
     # Collecting the parent's garbage could free its GPU tensors from here.
     gc.freeze()
     # The parent says when to stop. If it is killed, its end of the pipe closes, once no copy of that is left.
