@@ -16,6 +16,7 @@ from yoto_core import (
     InputError,
     Number,
     Task,
+    counted,
     parse_weights,
     setting,
     within_tolerance,
@@ -120,8 +121,8 @@ class _Arithmetic(Task):
         }
         if sum(room.values()) < count:
             raise InputError(
-                f"only {sum(room.values()):,} different problems have operands of up to {longest} digits, but "
-                f"{count:,} are needed: raise max_digits, or lower train_size, validation_size and test_size"
+                f"only {sum(room.values()):,} different problems have operands of up to {counted(longest, 'digit')}, "
+                f"but {count:,} are needed: raise max_digits, or lower train_size, validation_size and test_size"
             )
         seen: set[frozenset[Number]] = set()
         used: Counter[tuple[int, int]] = Counter()
@@ -194,5 +195,5 @@ class Mixed(_Arithmetic):
         weights = parse_weights(self.weights, names)
         groups = Groups(names, train, validation, test, weights_for(names, weights, list(map(bool, shares[0]))))
         dataset = self._dataset(*(list(chain.from_iterable(part)) for part in zip(*drawn)))
-        summary = describe_groups(names, [f"{sum(sizes):,} rows" for sizes in zip(*shares)], weights)
+        summary = describe_groups(names, [counted(sum(sizes), "row") for sizes in zip(*shares)], weights)
         return evolve(dataset, groups=groups, summary=[summary])
