@@ -15,7 +15,6 @@ from yoto_cli.fitting import table_lines
 from yoto_cli.glossary import Glossary
 from yoto_cli.provenance import without_folders
 from yoto_cli.report import search, sizes, style
-from yoto_cli.report.section import sample_tokens
 from yoto_cli.tables import PlainTable
 from yoto_core import Alone, Entry, Forecast, Interrupted, Result, Trial
 from yoto_core.jobs.effects import effects_of
@@ -119,13 +118,6 @@ def test_like_notes_are_said_once():
         "Few rows.",
         "bpe:300 has 291 tokens. 99 more notes are like this one.",
     ]
-
-
-def test_a_sample_that_was_cut_is_marked():
-    sample = "1" * 12 + "+" + "2" * 13 + "=" + "3" * 13
-    padded = list("0000" + sample)[:40]
-    assert sample_tokens(Entry("pad", sample=padded), sample) == [*padded, "…"]
-    assert sample_tokens(Entry("reverse", sample=list(sample[::-1])), sample) == list(sample[::-1])
 
 
 def test_each_word_is_explained_once():

@@ -7,8 +7,6 @@ from attrs import Factory, fields_dict, frozen
 
 # In a candidate's metrics: the negative log probability of a whole answer. It compares across lossless tokenizers.
 NATS = "nats"
-# An entry keeps no more of its sample.
-SAMPLE_TOKENS = 40
 # Plain transformers loads it; it does, with a format.py around the tokenizer; or only yoto does.
 ExportForm = Literal["plain", "wrapped", "yoto"]
 Evidence = Literal["alone", "forecast", "not started", "screen", "quick screen", "failed"]

@@ -12,7 +12,7 @@ from yoto_core.errors import InputError, explaining
 from yoto_core.model.backbones import exporter_name, outline_backbone
 from yoto_core.plugins.factory import create, table_name
 from yoto_core.present.result import Result
-from yoto_core.results.entries import SAMPLE_TOKENS, Deployment, Entry, ExportForm
+from yoto_core.results.entries import Deployment, Entry, ExportForm
 from yoto_core.results.findings import GOOD_ENOUGH, UNTOUCHED, Saturation
 from yoto_core.search.adaptation import with_trade_offs
 from yoto_core.search.planner import Planner
@@ -105,7 +105,7 @@ def export_form(study: Study, name: str) -> ExportForm:
 def _described(entry: Entry, planner: Planner, sample: str) -> Entry:
     tokenizer, form = planner.study.tokenizers[entry.name], export_form(planner.study, entry.name)
     with suppress(InputError):
-        entry = evolve(entry, sample=shown_tokens(entry.name, tokenizer, sample)[:SAMPLE_TOKENS])
+        entry = evolve(entry, sample=shown_tokens(entry.name, tokenizer, sample))
     tokens = planner.costs[entry.name].tokens_per_example
     return evolve(entry, deployment=Deployment(form, tokens, len(tokenizer.tokens())))
 

@@ -11,7 +11,7 @@ from yoto_cli.glossary import Glossary
 from yoto_cli.provenance import is_generated_by_yoto, provenance
 from yoto_cli.report import histories, search, sizes, standings, text_plots
 from yoto_cli.report.samples_page import SAMPLES_NAME
-from yoto_cli.report.section import Named, Section, sample_tokens
+from yoto_cli.report.section import Named, Section
 from yoto_core.events import Event
 from yoto_core.jobs.effects import effects_of
 from yoto_core.present import wording, words
@@ -127,7 +127,7 @@ def _names(result: Result) -> list[Named]:
         meaning = [f"{word}." for word in glossary.new_words(entry.name)]
         if entry.deployment:
             meaning.append(_EXPORTS[entry.deployment.export])
-        named.append(Named(entry.name, " ".join(meaning), sample_tokens(entry, result.sample)))
+        named.append(Named(entry.name, " ".join(meaning), entry.sample))
     further = [f"{word}." for name in result.order for word in glossary.new_words(name)]
     named.append(Named("Further down the ranking", " ".join(further), []))
     return [explained for explained in named if explained.meaning]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from yoto_cli import tables
-from yoto_cli.report.section import Named, Section, sample_tokens
+from yoto_cli.report.section import Named, Section
 from yoto_core.data.objectives import objective_named
 from yoto_core.errors import InputError, explaining
 from yoto_core.present.result import Result
@@ -24,7 +24,7 @@ def samples_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
         "provenance": {},
     }
     sampled = [entry for entry in tables.leaders(result) if entry.sample]
-    in_tokens = [Named(entry.name, "", sample_tokens(entry, result.sample)) for entry in sampled]
+    in_tokens = [Named(entry.name, "", entry.sample) for entry in sampled]
     mistakes = Section("Sample mistakes", "The leaders' first mistakes on the validation set.", _mistakes(result))
     return top, [
         *(charts or [mistakes]),

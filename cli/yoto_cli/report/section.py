@@ -5,7 +5,6 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from yoto_cli.tables import LEADERS, PlainTable
-from yoto_core.results.entries import SAMPLE_TOKENS, Entry
 
 
 class Named(NamedTuple):
@@ -14,12 +13,6 @@ class Named(NamedTuple):
     name: str
     meaning: str
     tokens: list[str]
-
-
-def sample_tokens(entry: Entry, sample: str) -> list[str]:
-    """With a mark where they were cut. Tokens that hold just the sample's characters, in any order, are whole."""
-    is_whole = len(entry.sample) < SAMPLE_TOKENS or sorted("".join(entry.sample)) == sorted(sample)
-    return entry.sample if is_whole else [*entry.sample, "…"]
 
 
 class Section(NamedTuple):
