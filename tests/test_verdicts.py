@@ -12,6 +12,7 @@ from yoto_core import ANSWER_METRICS, BITS_PER_BYTE, Answers, Dataset, Entry, Ex
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.data.study import new_study
 from yoto_core.results.entries import Measured
+from yoto_core.results.findings import LeadNeeds
 from yoto_core.search.finalists import Finalists
 from yoto_core.search.planner import Planner
 from yoto_core.search.ranking import group_winners, screen_order
@@ -40,6 +41,12 @@ def test_the_same_gap_within_the_seeds_spread_is_a_tie():
 
 def test_one_seed_each_is_no_lead_at_a_gap_that_seeds_can_make():
     assert not judge({"a": [0.97], "b": [0.31]}).is_lead
+
+
+def test_a_verdict_names_the_conditions_of_a_lead_that_it_lacks():
+    assert judge({"a": [0.9, 0.92, 0.91], "b": [0.6, 0.63, 0.58]}).lead_needs == LeadNeeds()
+    assert judge({"a": [0.97], "b": [0.31]}).lead_needs.second_seed
+    assert judge({"a": [0.9, 0.8], "b": [0.81, 0.88]}).lead_needs == LeadNeeds(chance=0.975, gap=0.02)
 
 
 def test_a_rival_that_failed_cannot_be_both_erratic_and_nearly_perfect():

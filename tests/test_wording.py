@@ -9,10 +9,9 @@ from attrs import evolve
 
 import yoto_core
 from helpers import cli, flags, read_result, tiny
-from yoto_core import Alone, Entry, Forecast, Result
+from yoto_core import Alone, Entry, Result
 from yoto_core.present.wording import explanations, headline, what_to_use
-from yoto_core.results.entries import Lead
-from yoto_core.results.findings import Outlook, Untouched
+from yoto_core.results.findings import LeadNeeds, Outlook, Untouched
 from yoto_core.results.trials import Flops
 
 
@@ -50,19 +49,17 @@ def test_nothing_else_does(changes, said):
 
 
 @pytest.mark.parametrize(
-    ("chance", "seeds", "rival", "needed"),
+    ("needs", "needed"),
     [
-        (0.96, 2, scored("b"), "a chance of 97.5%"),
-        (0.99, 1, scored("b"), "a second seed of the winner, since one may be lucky"),
-        (0.99, 2, evolve(scored("b"), behind=Lead("b", 0.01, 0.0, 0.02)), "a gap of over 0.02"),
-        (0.99, 2, Entry("b", score=0.1, forecast=Forecast(0.1, 0.0, 0.2, 0.01, 0.5)), "a finished model of b"),
+        (LeadNeeds(chance=0.975), "a chance of 97.5%"),
+        (LeadNeeds(second_seed=True), "a second seed of the winner, since one may be lucky"),
+        (LeadNeeds(gap=0.02, finished_rival="b"), "a gap of over 0.02 and a finished model of b"),
     ],
 )
-def test_an_open_verdict_says_what_a_lead_needs(chance, seeds, rival, needed):
-    winner = evolve(scored("a"), alone=Alone(0.5, 0.4, 0.6, [0.5] * seeds, chance, {}, {}, {}))
-    result = verification(verdict="shortlist", ranking=[winner, rival])
-    assert f"A clear lead needs {needed}." in explanations(result, 0.975)
-    assert "needs" not in " ".join(explanations(evolve(result, verdict="lead"), 0.975))
+def test_an_open_verdict_says_what_a_lead_needs(needs, needed):
+    result = verification(verdict="shortlist", lead_needs=needs)
+    assert f"A clear lead needs {needed}." in explanations(result)
+    assert "needs" not in " ".join(explanations(evolve(result, is_settled=True)))
 
 
 def test_a_notebook_says_what_the_terminal_says():

@@ -32,8 +32,7 @@ def show_result(result: Result, path: Path) -> None:
     screen.table(trade_offs.table(result, leaders), trade_offs.caption(result), always=True)
     screen.table(probe_tables.main_scores(result, leaders), always=True)
     screen.say("")
-    explanations = wording.explanations(result, config.verdict.confidence)
-    for line in [f"{wording.headline(result)}.", *explanations, *trends.lines(result)]:
+    for line in [f"{wording.headline(result)}.", *wording.explanations(result), *trends.lines(result)]:
         # With two tables above them, these could find no room.
         screen.say(line, always=bool(result.adaptation or result.side_scores or result.at_target))
     if result.winner and (effects or not result.questions):

@@ -208,26 +208,21 @@ def _basis(result: Findings) -> list[str]:
     return []
 
 
-def _what_a_lead_needs(result: Findings, confidence: float | None) -> str | None:
-    """Those of a lead's conditions that an open verdict does not meet. At a target, the distance is what it lacks."""
-    winner, rivals = result.ranking[0].alone, [entry for entry in result.ranking[1:] if entry.alone or entry.forecast]
-    is_open = not (result.is_settled or result.verdict == "lead" or result.keeps_the_model)
-    if not (is_open and winner and rivals) or result.at_target:
+def _what_a_lead_needs(result: Findings) -> str | None:
+    """Of an open verdict. At a target, the distance is what it lacks."""
+    has_rival = any(entry.alone or entry.forecast for entry in result.ranking[1:])
+    if result.is_settled or result.keeps_the_model or result.at_target or not has_rival:
         return None
-    gaps = [entry.behind.lead for entry in rivals if entry.behind]
-    if result.untouched:
-        gaps.append((winner.score - result.untouched.score) * (1 if result.higher_is_better else -1))
-    needs = []
-    if confidence and winner.chance_best < confidence:
-        needs.append(f"a chance of {100 * confidence:g}%")
-    if result.margin and any(gap <= result.margin for gap in gaps):
-        needs.append(f"a gap of over {result.margin:.3g}")
-    if not rivals[0].alone:
-        needs.append(f"a finished model of {rivals[0].name}")
-    # Only a rate needs this, and a result does not say whether its metric is one. But nothing else is left.
-    if confidence and not needs and len(winner.seed_scores) == 1:
-        needs.append("a second seed of the winner, since one may be lucky")
-    return f"A clear lead needs {' and '.join(needs)}." if needs else None
+    needs, said = result.lead_needs, []
+    if needs.chance:
+        said.append(f"a chance of {100 * needs.chance:g}%")
+    if needs.gap:
+        said.append(f"a gap of over {needs.gap:.3g}")
+    if needs.finished_rival:
+        said.append(f"a finished model of {needs.finished_rival}")
+    if needs.second_seed:
+        said.append("a second seed of the winner, since one may be lucky")
+    return f"A clear lead needs {' and '.join(said)}." if said else None
 
 
 def _saturated(result: Findings) -> str | None:
@@ -297,12 +292,8 @@ def has_nothing_to_learn(result: Findings) -> bool:
     return result.trivial_score == (1 if result.higher_is_better else 0)
 
 
-def explanations(result: Findings, confidence: float | None = None) -> list[str]:
-    """What a reader needs beside the headline and the job's notes, so as not to be misled.
-
-    Args:
-        confidence: the job's `verdict.confidence`, which its result does not hold.
-    """
+def explanations(result: Findings) -> list[str]:
+    """What a reader needs beside the headline and the job's notes, so as not to be misled."""
     if has_nothing_to_learn(result):
         return ["One constant answer is right on every problem, so this data cannot tell tokenizers apart."]
     if result.winner is None:
@@ -313,7 +304,7 @@ def explanations(result: Findings, confidence: float | None = None) -> list[str]
             return [advice, *probe_lines(result)]
         naive = "" if result.trivial_score is None else f", as the naive baseline scores {number(result.trivial_score)}"
         return [f"This order is noise{naive}. Train for more steps, or on more data."]
-    lines = [*_basis(result), _what_a_lead_needs(result, confidence)]
+    lines = [*_basis(result), _what_a_lead_needs(result)]
     lines += [why_recommended(result), _of_verified_winner(result), _saturated(result)]
     if result.adaptation:
         lines += trade_off_lines(result, result.adaptation)

@@ -98,6 +98,18 @@ class Outlook:
     chance: float
 
 
+@frozen
+class LeadNeeds:
+    """The conditions of a lead that the winner does not meet. One that it meets is None, or False."""
+
+    # The chance of being best, and the gap to every rival, that it must have.
+    chance: float | None = None
+    gap: float | None = None
+    # The strongest rival, which has no finished model.
+    finished_rival: str | None = None
+    second_seed: bool = False
+
+
 @frozen(kw_only=True)
 class Findings:
     format: int = FORMAT
@@ -120,6 +132,7 @@ class Findings:
     # The gap that is too small to matter.
     margin: float | None = None
     outlook: Outlook | None = None
+    lead_needs: LeadNeeds = LeadNeeds()
     # The groups in which another candidate is measurably ahead of the winner.
     group_winners: dict[str, str] = Factory(dict)
     ranking: list[Entry]

@@ -81,6 +81,7 @@ class Finalists:
             tied_with=verdict.tied_with,
             margin=verdict.margin,
             outlook=verdict.outlook(),
+            lead_needs=verdict.lead_needs,
             group_winners=group_winners(self._study, winner_first, verdict.margin, config.verdict.confidence),
             lead_over_baseline=self._lead_over_baseline(verdict),
             questions=self._questions(ranking, verdict, scores) if has_sizes(self._study) else [],

@@ -6,7 +6,7 @@ import numpy as np
 
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.interfaces.metric import Metric, Scores
-from yoto_core.results.findings import GOOD_ENOUGH, UNTOUCHED, Outlook, VerdictKind
+from yoto_core.results.findings import GOOD_ENOUGH, UNTOUCHED, LeadNeeds, Outlook, VerdictKind
 from yoto_core.stats.posterior import Posterior, SeedPosterior
 from yoto_core.stats.priors import fitted_priors
 from yoto_core.stats.scales import scale_for
@@ -42,9 +42,13 @@ class Verdict:
 
         close = {name for name, centre in posterior.centres.items() if centre - error <= self.margin}
         self._close = [name for name in self.finished_rivals if name in close]
-        is_ahead = self.strongest_rival in finalists and close == {self.winner}
-        is_ahead = is_ahead and not posterior.may_be_lucky(self.winner)
-        self.is_lead = is_ahead and posterior.chance_best[self.winner] >= settings.confidence
+        self.lead_needs = LeadNeeds(
+            chance=settings.confidence if posterior.chance_best[self.winner] < settings.confidence else None,
+            gap=None if close == {self.winner} else self.margin,
+            finished_rival=None if self.strongest_rival in finalists else self.strongest_rival,
+            second_seed=bool(posterior.may_be_lucky(self.winner)),
+        )
+        self.is_lead = bool(rivals) and self.lead_needs == LeadNeeds()
         self.is_settled_tie = bool(self._close) and self.chance_good_enough(self.winner) >= GOOD_ENOUGH
         keeps_the_model = UNTOUCHED in close and self.chance_good_enough(UNTOUCHED) >= GOOD_ENOUGH
         self.is_settled = self.is_lead or self.is_settled_tie or keeps_the_model

@@ -51,17 +51,16 @@ def job_page(folder: Folder) -> tuple[dict[str, Any], list[Section]]:
     }
     smaller = {trial.label for trial in result.trials if trial.model}
     events = [event for event in events if event.part not in smaller]
-    confidence = config.verdict.confidence
-    return top, [*_standings(result, events, confidence), *_histories(result, events), *_details(result)]
+    return top, [*_standings(result, events), *_histories(result, events), *_details(result)]
 
 
-def _standings(result: Result, events: Sequence[Event], confidence: float) -> Iterator[Section]:
+def _standings(result: Result, events: Sequence[Event]) -> Iterator[Section]:
     leaders, effects = tables.leaders(result), design.not_asked(result, effects_of(result, events))
     whole = tables.ranking(result, result.ranking) if len(leaders) < len(result.ranking) else None
     yield Section("By question", questions_legend(result), design.questions(result))
     yield Section("Leaders", _ranking_caption(result, leaders), tables.ranking(result, leaders), whole=whole)
     failures = [f"{entry.name} has no score: {entry.reason}" for entry in result.ranking if entry.score is None]
-    lines = [f"{wording.headline(result)}.", *wording.explanations(result, confidence), *trends.lines(result)]
+    lines = [f"{wording.headline(result)}.", *wording.explanations(result), *trends.lines(result)]
     notes = [*failures, *result.notes]
     said = words.once_each(notes)
     every_note = None if said == notes else tables.PlainTable(["note"], [[note] for note in notes], ("note",))
