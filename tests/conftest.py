@@ -5,7 +5,7 @@ import torch
 from hypothesis import settings
 
 import yoto_core
-from helpers import EASY, TESTS, distribution, write_copy_task
+from helpers import EASY, ROOT, TESTS, distribution, pip_install, write_copy_task
 from yoto_core.plugins.registry import registry
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -37,6 +37,17 @@ def install(tmp_path, monkeypatch):
 def planted(tmp_path, install):
     """The faulty plugins of tests/planted."""
     install(distribution(tmp_path / "site", "planted", {"planted": "planted"}), TESTS)
+
+
+@pytest.fixture(scope="session")
+def sequences_site(tmp_path_factory):
+    return pip_install(tmp_path_factory.mktemp("site"), ROOT / "plugins" / "yoto-sequences")
+
+
+@pytest.fixture
+def sequences_package(sequences_site, install):
+    """plugins/yoto-sequences, installed by pip."""
+    install(sequences_site)
 
 
 @pytest.fixture(scope="session")
