@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from yoto_core import Curve, Entrant, Observation, Request, RunFailed, Search, Searcher, create
+from yoto_core import BITS_PER_BYTE, Curve, Entrant, Observation, Request, RunFailed, Search, Searcher, create
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.interfaces.metric import MAE
 from yoto_core.search.budget import default_models
@@ -15,6 +15,7 @@ from yoto_core.search.race import History
 from yoto_core.search.replay import KnownModel, replay
 from yoto_core.stats.curves import CurveForecaster
 from yoto_core.stats.priors import fitted_priors
+from yoto_core.stats.scales import scale_for
 from yoto_core.testing import check_plugin
 from yoto_core.testing.searching import made_up_model, made_up_race
 
@@ -112,6 +113,23 @@ def test_a_late_starter_with_no_likelihood_is_trained_to_its_end():
     entrants = {name: Entrant({}, has_likelihood=name != "late") for name in models}
     found = replay(create("searcher", "racing"), race_by_error(entrants), lambda name, seed: models[name], 6)
     assert found.verdict.winner == "late"
+
+
+def test_a_laggard_may_go_on_catching_up():
+    # Real curves on a small corpus, where the large vocabularies overfit and bytes end close behind them.
+    scores = {
+        "bytes": [2.729],
+        "bpe:512": [2.533],
+        "bpe:1024": [2.314, 2.184],
+        "bpe:2048": [2.201, 2.082, 2.075, 2.091, 2.084],
+        "bpe:4096": [2.136, 2.046, 2.073, 2.116, 2.057],
+    }
+    entrants = {name: Entrant({"size": size}, has_likelihood=False) for size, name in enumerate(scores)}
+    curves = [Curve(name, 0, list(map(Observation, curve)), len(curve) == 5) for name, curve in scores.items()]
+    scale = scale_for(BITS_PER_BYTE, np.concatenate(list(scores.values())))
+    ends = CurveForecaster(BITS_PER_BYTE, entrants, rungs_for(5), fitted_priors()).forecast(scale, curves).ends
+    assert np.quantile(scale.back(ends["bytes"]), 0.025) < 2.12
+    assert np.quantile(scale.back(ends["bpe:512"]), 0.025) < 2.11
 
 
 def test_a_tight_budget_finishes_a_real_leader_and_not_only_a_hopeful_late_starter():

@@ -62,6 +62,19 @@ def trait_correlation(likeness: Scores, interplay: float) -> Scores:
     return np.expm1(interplay * likeness) / np.expm1(interplay)
 
 
+class PriorDraws(NamedTuple):
+    """Standard draws of a regression's coefficients, as [draws, inputs], and of each candidate's effect."""
+
+    coefficients: Scores
+    trait_effects: Scores
+
+
+def _prior_draws(prior: StepPrior, correlation: Scores, random: np.random.Generator) -> PriorDraws:
+    root = np.linalg.cholesky(correlation + 1e-8 * np.eye(len(correlation)))
+    trait_effects = random.standard_normal((DRAWS, len(root))) @ root.T
+    return PriorDraws(random.standard_normal((DRAWS, len(prior.deviations))), trait_effects)
+
+
 def _weighted_sum(weights: Sequence[float] | Scores, columns: Sequence[Scores]) -> Scores:
     terms = (weight * column for weight, column in zip(weights, columns, strict=True) if np.any(weight))
     # Most columns have a value for each draw and candidate. Adding the small ones first saves passes over those.
@@ -92,17 +105,17 @@ class StepRegression:
         solved = np.linalg.solve(self._covariances, self._residuals)
         return -(np.linalg.slogdet(self._covariances)[1] + solved @ self._residuals) / 2
 
-    def draw(self, grid_points: Indices, trait_effects: Scores, features: Features, seed: int) -> Scores:
+    def draw(self, grid_points: Indices, from_prior: PriorDraws, features: Features, seed: int) -> Scores:
         """The step of a new model of each candidate, as [draws, candidates].
 
-        `trait_effects` are standard draws from the prior. By Matheron's rule each is moved by its own residuals.
+        By Matheron's rule, each draw from the prior is moved by its own residuals.
         """
         prior, random = self._prior, np.random.default_rng(seed)
         factors, own_deviation = self._task_factors[grid_points, None], np.sqrt(1 - prior.trait_share)
-        coefficients = prior.deviations * random.standard_normal((DRAWS, len(prior.deviations)))
-        new_noise = own_deviation * random.standard_normal(trait_effects.shape)
+        coefficients = prior.deviations * from_prior.coefficients
+        new_noise = own_deviation * random.standard_normal(from_prior.trait_effects.shape)
         seen_noise = own_deviation * random.standard_normal((len(self._owners), DRAWS)).T
-        effects = np.sqrt(prior.trait_share) * trait_effects
+        effects = np.sqrt(prior.trait_share) * from_prior.trait_effects
 
         drawn = coefficients @ self._inputs.T + factors * self._spreads * (effects[:, self._owners] + seen_noise)
         weights = np.zeros_like(drawn)
@@ -164,12 +177,12 @@ class CurveForecaster:
         field = list(entrants.values())
         self._screen, self._lacks_nats = screen_losses(metric, field), lacking_nats(field)
         likeness = likeness_of([entrant.traits for entrant in field], self._screen)
-        self._step_priors = [priors.first_step, *[priors.later_steps] * (len(rungs) - 1)]
+        self._step_priors, random = (priors.first_step, priors.later_steps), np.random.default_rng(0)
         self._correlations = [trait_correlation(likeness, prior.interplay) for prior in self._step_priors]
-        random, jitter = np.random.default_rng(0), 1e-8 * np.eye(len(field))
-        self._trait_effects = [
-            random.standard_normal((DRAWS, len(field))) @ np.linalg.cholesky(correlation + jitter).T
-            for correlation in self._correlations
+        # The later steps share theirs: a laggard that catches up at one step tends to go on doing so.
+        self._prior_draws = [
+            _prior_draws(prior, correlation, random)
+            for prior, correlation in zip(self._step_priors, self._correlations)
         ]
 
     def forecast(self, scale: Scale, curves: Sequence[Curve]) -> Forecasts:
@@ -204,7 +217,8 @@ class CurveForecaster:
             before = step.features(
                 paths[took, rung], slopes[took, rung], self._screen[takers], self._lacks_nats[takers]
             )
-            prior, correlation = self._step_priors[rung], self._correlations[rung]
+            stage = min(rung, 1)
+            prior, correlation = self._step_priors[stage], self._correlations[stage]
             regression = StepRegression(prior, self._metric.binary, correlation, takers, before, steps[took, rung])
             # The later steps have few models each, so they share what they show of the task's step size.
             if rung < 2:
@@ -212,7 +226,7 @@ class CurveForecaster:
             evidence = evidence + regression.log_evidence()
             grid_points = np.searchsorted(softmax(evidence).cumsum(), quantiles)
             features = step.features(loss, slope, self._screen, self._lacks_nats)
-            drawn = regression.draw(grid_points, self._trait_effects[rung], features, seed=rung + 2)
+            drawn = regression.draw(grid_points, self._prior_draws[stage], features, seed=rung + 2)
             drawn[:, takers] = steps[took, rung]
             loss, slope = loss + drawn, drawn * (rung > 0)
         return origin + loss
