@@ -175,7 +175,8 @@ class Transformers(Architecture):
             "tokenizers": ["1digit", "1digit-reverse", "2digit", "3digit", "3digit-reverse", "xval"],
             "train": optimizer | length | {"batch_size": rows},
             "eval": {"times": 5, "batch_size": 250},
-            "checkpoint": {"times": 5},
+            # One takes as long as several steps, so it is written only when `checkpoint.minutes` are up.
+            "checkpoint": {"times": 0},
             "for_task": {
                 # A CPU's few steps of fine-tuning cannot teach the preset's long sums.
                 "addition": {} if hardware.on_card else {"addition": {"max_digits": 4}},

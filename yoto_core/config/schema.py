@@ -128,7 +128,7 @@ class VerdictSettings:
 
 @frozen
 class CheckpointSettings:
-    times: int = setting(10, "least number of checkpoints in a run", at_least=1, at_most=100_000)
+    times: int = setting(10, "least number of checkpoints in a run", at_least=0, at_most=100_000)
     minutes: float = setting(10.0, "longest time between checkpoints", above=0)
 
 

@@ -33,12 +33,13 @@ class Timetable:
         steps = trial.steps
         self.evaluations = _evenly_spaced(steps, 1 if trial.quick_problems else config.eval.times)
         self.last_cut = max(self.evaluations - {steps}, default=0)
-        self.saves = self.evaluations | _evenly_spaced(steps, config.checkpoint.times)
+        self.saves = _evenly_spaced(steps, config.checkpoint.times)
         self._syncs = range(config.train.sync_every, steps, config.train.sync_every)
 
     def pauses(self, first: int, last: int) -> Iterator[int]:
         """The steps from `first` to `last` at which the host waits for the device."""
-        return (step for step, _ in groupby(merge(sorted(self.saves), self._syncs)) if first <= step <= last)
+        steps = merge(sorted(self.evaluations | self.saves), self._syncs)
+        return (step for step, _ in groupby(steps) if first <= step <= last)
 
 
 class Checkpointer:
