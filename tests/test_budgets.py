@@ -18,6 +18,7 @@ from yoto_core.data.study import new_study
 from yoto_core.jobs.devices import resolve_auto
 from yoto_core.jobs.trial import run_trial
 from yoto_core.search.planner import Planner
+from yoto_core.store.checkpoints import Checkpoints
 from yoto_core.store.outcome import read_trial
 from yoto_core.training.distributed import DistributedContext
 
@@ -135,6 +136,22 @@ def test_a_time_becomes_flops_once(settings):
             yoto_core.run(folder, settings | {"budget": budget}, observers=[stop])
     assert stored_flops("long") > 100 * stored_flops("short") > 0
     assert "Time on this machine: about" in cli("run", "--dry-run", *flags(settings)).stdout
+
+
+def test_a_time_pays_for_each_loading_and_saving_of_a_model(settings, monkeypatch):
+    # As for a large model on a slow disk: beside this, the training takes no time.
+    monkeypatch.setattr("yoto_core.jobs.timing._seconds_a_checkpoint", lambda size: 1000)
+    never_settled = {"verdict.confidence": 0.999, "verdict.margin": 1e-5, "round_size": 1}
+    result = yoto_core.run("run", settings | never_settled | {"budget": "7500s"}, jobs=1)
+    assert 5 <= sum(map(len, result.rounds)) <= 8
+
+
+def test_with_no_checkpoints_planned_only_a_stopped_model_is_saved(settings, monkeypatch):
+    saved, save = [], Checkpoints.save
+    monkeypatch.setattr(Checkpoints, "save", lambda *arguments: (saved.append(arguments[1]), save(*arguments)))
+    result = yoto_core.run("run", settings | {"checkpoint.times": 0}, jobs=1)
+    stops = [step for trials in result.rounds[1:] for step in trials.values() if step < settings["train.alone_steps"]]
+    assert sorted(saved) == sorted(stops) != []
 
 
 def test_with_no_finals_the_screen_takes_the_budget(settings):

@@ -56,7 +56,7 @@ def _new_budget(study: Study, jobs: int | None, smaller: list[Size] | None) -> B
         steps = max(1, int(quick_screen_models(len(config.tokenizers)) * config.train.alone_steps))
     flops = 0.0
     if config.budget:
-        flops = budget_flops(planner, config.budget, jobs, planner.screens(steps))
+        flops, planner = budget_flops(planner, config.budget, jobs, planner.screens(steps))
         if config.has_quick_screen:
             steps = min(steps, _screen_steps_within(planner, steps, _MOST_SCREEN_SHARE * flops))
         elif not config.finals and not config.is_set("train.steps"):
@@ -67,19 +67,20 @@ def _new_budget(study: Study, jobs: int | None, smaller: list[Size] | None) -> B
     )
 
 
-def budget_flops(planner: Planner, text: str, jobs: int | None, screens: list[Trial]) -> float:
-    """A budget that also has to cover `screens`, as `Budget.flops`."""
+def budget_flops(planner: Planner, text: str, jobs: int | None, screens: list[Trial]) -> tuple[float, Planner]:
+    """A budget that also has to cover `screens`, as `Budget.flops`, and the planner that charges trials to it."""
     config, (amount, unit) = planner.study.config, parse_budget(text)
     if unit != "seconds":
-        return amount * planner.model_flops if unit == "models" else amount
+        return amount * planner.model_flops if unit == "models" else amount, planner
     if has_remote_gpus(config):
         raise InputError("a budget in time is measured here, and the GPUs are elsewhere. Give it in models or FLOPs")
-    pace, screen_time = measure_pace(planner, screens), planner.time(*screens)
-    seconds = max(0.0, amount - FIXED_SECONDS)
+    pace = measure_pace(planner, screens)
+    planner = Planner(planner.study, len(planner.reference_field), pace.overhead(planner.overhead))
+    seconds, screen_time = max(0.0, amount - FIXED_SECONDS), planner.time(*screens)
     if not config.finals or seconds < screen_time * pace.screen:
-        return seconds / pace.screen
+        return seconds / pace.screen, planner
     workers = min(jobs or default_jobs(planner), widest_round(config))
-    return screen_time + (seconds - screen_time * pace.screen) * workers / pace.alone
+    return screen_time + (seconds - screen_time * pace.screen) * workers / pace.alone, planner
 
 
 def _screen_steps_within(planner: Planner, usual_steps: int, flops: float) -> int:

@@ -21,6 +21,7 @@ from yoto_core.plugins.factory import create
 from yoto_core.results.trials import Trial
 from yoto_core.tokens.vocabulary import Vocabulary
 
+_FLOAT32 = 4
 _GIGABYTE = 1e9
 _SMALL_MODEL = 1_000_000
 # Below this width a CPU spends more on converting to bf16 than it gains.
@@ -134,27 +135,38 @@ def free_workers(config: Config) -> int:
     return max(1, min(cores // config.threads, room))
 
 
-def weight_bytes(config: Config, backbone: Backbone, vocabulary: Vocabulary | None, trial: Trial | None) -> int:
-    """Of the weights and embeddings with all that training keeps for each. Without a trial, the least of any."""
-    # In float32: a trained weight, its gradient and AdamW's two moments.
-    copies = 4
+def trained_bytes(config: Config, backbone: Backbone, vocabulary: Vocabulary | None, trial: Trial | None) -> int:
+    """Of the trained weights with all that a checkpoint has for each. Without a trial, the least of any."""
+    # The weight and AdamW's two moments.
+    copies = 3
     if trial and config.eval.average and not trial.quick_problems:
         copies += 1
     if trial and trial.alone and config.eval.keep_best:
         copies += 1
-    total = sum(
-        weight.numel() * (4 * copies if weight.requires_grad else weight.element_size())
-        for weight in backbone.parameters()
-    )
+    values = copies * _trained_weights(backbone, vocabulary)
     if config.train.optimizer == "muon":
         # Muon has one moment.
-        total -= 4 * sum(matrix.numel() for matrix in backbone.hidden_matrices())
-    if vocabulary is None:
-        return total
-    rows = trained_rows(backbone, vocabulary)
-    frozen_rows = len(vocabulary) if rows < len(vocabulary) else 0
-    tables = 1 if backbone.ties_embeddings else 2
-    return total + 4 * tables * backbone.width * (copies * rows + frozen_rows)
+        values -= sum(matrix.numel() for matrix in backbone.hidden_matrices())
+    return _FLOAT32 * values
+
+
+def weight_bytes(config: Config, backbone: Backbone, vocabulary: Vocabulary | None, trial: Trial | None) -> int:
+    """What training holds beside its activations: `trained_bytes`, the gradients and the frozen weights."""
+    gradients = _FLOAT32 * _trained_weights(backbone, vocabulary)
+    frozen = sum(weight.nbytes for weight in backbone.parameters() if not weight.requires_grad)
+    if vocabulary is not None and trained_rows(backbone, vocabulary) < len(vocabulary):
+        frozen += _FLOAT32 * _embedding_weights(backbone, len(vocabulary))
+    return trained_bytes(config, backbone, vocabulary, trial) + gradients + frozen
+
+
+def _trained_weights(backbone: Backbone, vocabulary: Vocabulary | None) -> int:
+    rows = 0 if vocabulary is None else trained_rows(backbone, vocabulary)
+    in_blocks = sum(weight.numel() for weight in backbone.parameters() if weight.requires_grad)
+    return in_blocks + _embedding_weights(backbone, rows)
+
+
+def _embedding_weights(backbone: Backbone, rows: int) -> int:
+    return (1 if backbone.ties_embeddings else 2) * backbone.width * rows
 
 
 def refuse_if_too_large(config: Config, backbone: Backbone, weights: int, tokens_a_row: float, ranks: int) -> None:

@@ -63,9 +63,11 @@ def extended_run(
     sizes = source.manifest.search.get("smaller_sizes")
     screened = len(trials[0].tokenizers)
     planner = Planner(study, screened, overhead_for(config, budget))
-    fidelity = fidelity_for(planner, sizes)
-    owed = sum(map(fidelity.charge, required))
-    more = budget_flops(planner, budget, jobs, []) if budget else default_flops(fidelity, finals or MOST_FINALS)
+    if budget:
+        more, planner = budget_flops(planner, budget, jobs, [])
+    else:
+        more = default_flops(fidelity_for(planner, sizes), finals or MOST_FINALS)
+    owed = sum(map(fidelity_for(planner, sizes).charge, required))
     if budget and more < max(owed, planner.model_charge):
         needed = counted(round(max(owed / planner.model_charge, 1), 1), "model")
         raise InputError(f"a budget of {budget} is less than the {needed} that this would take at the least")

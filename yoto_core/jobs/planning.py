@@ -18,6 +18,9 @@ from yoto_core.results.trials import Trial
 from yoto_core.search.rules import Rule
 from yoto_core.search.run import Run
 
+# A model that is raced is a trial for each of its five rungs, and a repeat is one.
+_TRIALS_A_MODEL = 3
+
 
 @frozen
 class Plan:
@@ -117,5 +120,13 @@ def timed_plan(rule: Rule, jobs: int | None) -> Plan:
     pace, alone = measure_pace(planner, screens), planner.time(*(trial for trial in plan.trials if trial.alone))
     if isinstance(rule, Run) and plan.config.finals:
         alone = _after_the_screen(rule, planner.time)
+    if not planner.overhead.is_charged:
+        alone += _trials_in(plan) * pace.a_trial / pace.alone
     screening = planner.time(*screens) * pace.screen / min(workers, len(screens) or 1)
     return evolve(plan, seconds=FIXED_SECONDS + screening + alone * pace.alone / workers)
+
+
+def _trials_in(plan: Plan) -> float:
+    if plan.kind == Run.kind and plan.config.finals:
+        return _TRIALS_A_MODEL * plan.most_flops / plan.model_flops
+    return len(plan.trials)

@@ -1,20 +1,26 @@
 """How long a job would take on this machine, from a few steps of its models."""
 
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
 import torch
+from attrs import evolve
 
 from yoto_core.config.schema import Config, parse_budget
 from yoto_core.data.study import as_scored_in
 from yoto_core.errors import CandidateFailed, Diverged
-from yoto_core.jobs.devices import device_for, training_device
+from yoto_core.jobs.devices import device_for, trained_bytes, training_device
 from yoto_core.jobs.trial import own_torch_state
 from yoto_core.model.backbones import outline_backbone
 from yoto_core.results.trials import Trial
 from yoto_core.search.planner import Overhead, Planner
+from yoto_core.store.checkpoints import Checkpoints
+from yoto_core.store.log import Log
+from yoto_core.store.tensors import read_tensors
 from yoto_core.training.distributed import DistributedContext
 from yoto_core.training.loop import Trainer
 
@@ -23,6 +29,8 @@ _STEPS, _FEW_STEPS = (3, 12), (1, 2)
 # For a model with more FLOPs a step, timing a matrix product is far quicker. That will do, but for a budget in time.
 _MOST_FLOPS_TO_STEP = 2e10
 _PRODUCT_SIDE = 1024
+# A larger checkpoint is timed by a part of this size.
+_MOST_BYTES_TO_SAVE = 2**26
 # The share of the products' pace that training keeps.
 _EFFICIENCY = 0.6
 # Starting Python, torch and the workers, and writing the report.
@@ -43,31 +51,52 @@ def overhead_for(config: Config, budget: str) -> Overhead:
 
 
 class Pace(NamedTuple):
-    """Seconds for a unit of `Planner.time`, on one worker. The screen is slower, since it has many candidates."""
+    """On one worker. The screen is slower, since it has many candidates.
+
+    Attributes:
+        screen, alone: seconds for a unit of `Planner.time`, apart from `Overhead.per_trial`.
+        a_trial: seconds to load a model alone and to save it.
+    """
 
     screen: float
     alone: float
+    a_trial: float
+
+    def overhead(self, by_rule: Overhead) -> Overhead:
+        return evolve(by_rule, per_trial=self.a_trial / self.alone)
 
 
 def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
     config = planner.study.config
-    device = device_for(config.device)
+    device, backbone = device_for(config.device), outline_backbone(config.model, config.plugins)
     typical = median_low((planner.flops_alone(name), name) for name in config.tokenizers)[1]
     alone = planner.alone(typical, config.seed)
-    is_small = planner.flops_alone(typical) / alone.steps <= _MOST_FLOPS_TO_STEP
-    is_small = is_small and not outline_backbone(config.model, config.plugins).pretrained
+    is_small = planner.flops_alone(typical) / alone.steps <= _MOST_FLOPS_TO_STEP and not backbone.pretrained
     with own_torch_state(config.threads, device):
+        a_trial = _seconds_a_checkpoint(trained_bytes(config, backbone, planner.study.vocabulary([typical]), alone))
         if is_small or planner.overhead.is_charged:
             try:
                 pace = _seconds_a_flop(planner, alone, device, _STEPS if is_small else _FEW_STEPS)
                 if is_small and screens:
-                    return Pace(_seconds_a_flop(planner, screens[0], device, _STEPS), pace)
-                return Pace(pace, pace)
+                    return Pace(_seconds_a_flop(planner, screens[0], device, _STEPS), pace, a_trial)
+                return Pace(pace, pace, a_trial)
             except (CandidateFailed, Diverged):
                 # The job itself will say what is wrong.
                 pass
         pace = _seconds_a_product_flop(device, config.train.precision) / _EFFICIENCY
-    return Pace(pace, pace)
+    return Pace(pace, pace, a_trial)
+
+
+def _seconds_a_checkpoint(size: int) -> float:
+    """To make one of so many bytes, save it and load it."""
+    timed = min(size, _MOST_BYTES_TO_SAVE)
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoints, log, began = Checkpoints(Path(folder)), Log(Path(folder)), time.perf_counter()
+        weights = torch.ones(timed, dtype=torch.uint8)
+        checkpoints.save(0, {"weights": weights}, {}, log)
+        if path := checkpoints.latest(log, lambda notice: None):
+            weights.copy_(read_tensors(path)[0]["weights"])
+    return (time.perf_counter() - began) * size / timed
 
 
 def _seconds(action: Callable[[], object], device: torch.device) -> float:
@@ -88,7 +117,7 @@ def _seconds_a_flop(planner: Planner, trial: Trial, device: torch.device, steps:
         evaluator.early_problems
     )
     problems = len(trial.tokenizers) * planner.problems_scored(trial)
-    return (trial.steps * a_step + problems * a_problem) / planner.time(trial)
+    return (trial.steps * a_step + problems * a_problem) / (planner.time(trial) - planner.overhead.per_trial)
 
 
 def _seconds_a_product_flop(device: torch.device, precision: str) -> float:

@@ -32,12 +32,13 @@ _LEAST_TEXT_SHARE = 0.02
 class Overhead:
     """The time that training takes beside its matrix products, as the FLOPs that the device could do in it.
 
-    It is charged to a budget in time, and to no other.
+    It is charged to a budget in time, and to no other. `per_trial` is for building or loading a model, and saving it.
     """
 
     per_step: float = 0.0
     per_token: float = 0.0
     is_charged: bool = False
+    per_trial: float = 0.0
 
 
 class Planner:
@@ -165,7 +166,9 @@ class Planner:
         total, rows = 0.0, self.study.config.train.batch_size
         for trial in trials:
             tokens = rows * fmean(cost.tokens_per_example for cost in self.costs_of(trial))
-            total += trial.last_step * (self.overhead.per_step + self.overhead.per_token * tokens)
+            total += self.overhead.per_trial + trial.last_step * (
+                self.overhead.per_step + self.overhead.per_token * tokens
+            )
         return total
 
     def time(self, *trials: Trial) -> float:

@@ -56,6 +56,8 @@ class Run(Rule):
         self.inherited: Sequence[Trial] = ()
         self._screened: tuple[Result, Race] | None = None
         self._schedule: Schedule | None = None
+        # How often a stopped model has been taken up again.
+        self._restarts = 0
 
     @property
     def widest_round(self) -> int:
@@ -74,7 +76,9 @@ class Run(Rule):
         return self._spent(outcomes) / self.budget.flops
 
     def _spent(self, outcomes: Sequence[TrialOutcome]) -> float:
-        return self.planner.charged(total_flops(outcomes).total, (outcome.trial for outcome in outcomes))
+        planner = self.planner
+        spent = planner.charged(total_flops(outcomes).total, (outcome.trial for outcome in outcomes))
+        return spent + self._restarts * planner.overhead.per_trial
 
     def next_trials(self, outcomes: Sequence[TrialOutcome]) -> NextTrials:
         config, trained = self.study.config, {outcome.trial.folder: outcome.trial.last_step for outcome in outcomes}
@@ -99,7 +103,9 @@ class Run(Rule):
                 trials += self.fidelity.trials(candidate, self.first_seed + seed, rungs)
             return trials
 
-        return NextTrials(trials_for(started), trials_for(ended))
+        awaited = trials_for(ended)
+        self._restarts += sum(trial.folder in trained for trial in awaited)
+        return NextTrials(trials_for(started), awaited)
 
     def _history(self, outcomes: Sequence[TrialOutcome], finalists: Finalists) -> History:
         models: dict[tuple[str, int], list[TrialOutcome]] = {}
