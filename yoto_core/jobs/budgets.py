@@ -17,7 +17,7 @@ from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace, overhead_for
 from yoto_core.present.words import counted
 from yoto_core.results.trials import Trial
 from yoto_core.search.budget import Budget, quick_screen_models
-from yoto_core.search.fidelities import Fidelity, Size, fidelity_for
+from yoto_core.search.fidelities import Fidelity, SizeSettings, fidelity_for
 from yoto_core.search.planner import Planner
 from yoto_core.search.run import Run, widest_round
 from yoto_core.search.unjudged import has_sizes
@@ -49,7 +49,7 @@ def new_run(study: Study, jobs: int | None) -> Run:
     return run
 
 
-def _new_budget(study: Study, jobs: int | None, smaller: list[Size] | None) -> Budget:
+def _new_budget(study: Study, jobs: int | None, smaller: list[SizeSettings] | None) -> Budget:
     config, steps = study.config, study.config.train.steps
     planner = Planner(study, overhead=overhead_for(config, config.budget))
     if config.has_quick_screen:
@@ -107,7 +107,7 @@ def _refuse_too_little(fidelity: Fidelity, screens: list[Trial], flops: float) -
         )
 
 
-def _at_size(study: Study, size: Size, jobs: int | None) -> Study:
+def _at_size(study: Study, size: SizeSettings, jobs: int | None) -> Study:
     config = resized(study.config, size)
     if not config.is_set("threads"):
         config = evolve(config, threads=0)

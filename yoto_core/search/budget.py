@@ -5,7 +5,7 @@ from math import log
 from attrs import frozen
 
 from yoto_core.config.schema import MOST_FINALS
-from yoto_core.search.fidelities import Fidelity, Size
+from yoto_core.search.fidelities import Fidelity, SizeSettings
 from yoto_core.search.planner import Overhead
 
 # With fewer candidates, the search starts nearly all of them anyway, and a quick screen tells it nothing more.
@@ -33,7 +33,7 @@ class Budget:
     screen_steps: int
     screened: int
     insists: bool = False
-    smaller_sizes: list[Size] | None = None
+    smaller_sizes: list[SizeSettings] | None = None
     overhead: Overhead = Overhead()
 
 

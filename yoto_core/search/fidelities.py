@@ -21,7 +21,7 @@ from yoto_core.stats.priors import fitted_priors
 from yoto_core.stats.sizes import SizeForecaster, VocabularyKind
 from yoto_core.store.outcome import TrialOutcome
 
-Size = dict[str, Any]
+SizeSettings = dict[str, Any]
 _RUNGS = 5
 
 
@@ -100,7 +100,7 @@ class Steps(Fidelity):
 class Sizes(Fidelity):
     """The job's own `model` is the largest size. `smaller` has the `model` settings of the others, smallest first."""
 
-    def __init__(self, planner: Planner, smaller: Sequence[Size]) -> None:
+    def __init__(self, planner: Planner, smaller: Sequence[SizeSettings]) -> None:
         super().__init__(planner)
         self.sizes = [*smaller, {}]
         self.models = [evolve(self._study.config.model, **size) for size in self.sizes]
@@ -131,5 +131,5 @@ class Sizes(Fidelity):
         return SizeForecaster(self._study.metric, field, self.parameters, target)
 
 
-def fidelity_for(planner: Planner, smaller_sizes: Sequence[Size] | None) -> Fidelity:
+def fidelity_for(planner: Planner, smaller_sizes: Sequence[SizeSettings] | None) -> Fidelity:
     return Steps(planner) if smaller_sizes is None else Sizes(planner, smaller_sizes)

@@ -17,7 +17,7 @@ from yoto_core.present.result import Result
 from yoto_core.results.findings import JobKind
 from yoto_core.results.sizes import Course, Gap, Trend
 from yoto_core.results.trials import Trial
-from yoto_core.search.fidelities import Size, Sizes
+from yoto_core.search.fidelities import Sizes, SizeSettings
 from yoto_core.search.finalists import Finalists
 from yoto_core.search.planner import Planner
 from yoto_core.search.rules import Sweep
@@ -31,7 +31,7 @@ from yoto_core.store.outcome import TrialOutcome
 _FURTHER = 4
 
 
-def _in_order_of_size(names: Sequence[str]) -> list[Size]:
+def _in_order_of_size(names: Sequence[str]) -> list[SizeSettings]:
     """Smallest first. Two shapes can have as many parameters, and then stay in the order given."""
     named: dict[Shape, str] = {}
     for name in names:
@@ -42,7 +42,9 @@ def _in_order_of_size(names: Sequence[str]) -> list[Size]:
     return [size_settings(named[shape]) for shape in sorted(named, key=block_parameters)]
 
 
-def with_sizes(config: Config, settings: Mapping[str, Any], names: Iterable[str]) -> tuple[dict[str, Any], list[Size]]:
+def with_sizes(
+    config: Config, settings: Mapping[str, Any], names: Iterable[str]
+) -> tuple[dict[str, Any], list[SizeSettings]]:
     """`settings` with the largest of the sizes, and the `model` settings of the others, smallest first."""
     names = list(dict.fromkeys(names))
     if not names:
@@ -67,7 +69,7 @@ class Verify(Sweep):
 
     kind: JobKind = "verify"
 
-    def __init__(self, planner: Planner, origin: Origin, smaller: Sequence[Size] = ()) -> None:
+    def __init__(self, planner: Planner, origin: Origin, smaller: Sequence[SizeSettings] = ()) -> None:
         super().__init__(planner)
         self.origin, self._ladder = origin, Sizes(planner, smaller)
 

@@ -156,12 +156,12 @@ class Trainer:
             standings = Standings(
                 state.step,
                 self.trial.steps,
-                len(state.candidates),
-                {index: state.candidates[index].rows for index in scores},
-                {index: metric.sign * early.weighted(by_problem) for index, by_problem in scores.items()},
-                any(has_learned(self.study, by_problem, evaluator.early_ranked) for by_problem in scores.values()),
-                likelihoods,
-                state.step == self.timetable.last_cut,
+                entrants=len(state.candidates),
+                rows={index: state.candidates[index].rows for index in scores},
+                scores={index: metric.sign * early.weighted(by_problem) for index, by_problem in scores.items()},
+                learned=any(has_learned(self.study, values, evaluator.early_ranked) for values in scores.values()),
+                log_likelihoods=likelihoods,
+                last_chance=state.step == self.timetable.last_cut,
             )
             for index, reason in self.steering.prune(standings).items():  # Lines 13 to 19.
                 candidate = self.model.vocabulary.candidates[index]
