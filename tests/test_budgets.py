@@ -154,6 +154,15 @@ def test_with_no_checkpoints_planned_only_a_stopped_model_is_saved(settings, mon
     assert sorted(saved) == sorted(stops) != []
 
 
+def test_a_plan_bounds_the_disk_that_the_weights_take(settings):
+    class Disk(yoto_core.Observer, list):
+        def on_event(self, event):
+            self.append(sum(path.stat().st_size for path in Path("run").rglob("*.safetensors")))
+
+    yoto_core.run("run", settings, jobs=1, observers=[sizes := Disk()])
+    assert max(sizes) < yoto_core.plan(settings).disk_bytes < 4 * max(sizes)
+
+
 def test_with_no_finals_the_screen_takes_the_budget(settings):
     plan = yoto_core.plan(settings | {"finals": 0, "budget": "20models"})
     assert not plan.trials[0].quick_problems

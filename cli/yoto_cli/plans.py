@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from yoto_core.jobs.planning import Plan
 
 _MOST_ROWS = 13
+_DISK_WORTH_A_LINE = 10**9
 
 
 def show_plan(plan: "Plan", as_json: bool, show_settings: bool) -> None:
@@ -63,4 +64,6 @@ def _costs(plan: "Plan") -> list[str]:
     if plan.seconds is not None:
         sooner = ", or less if the verdict is settled sooner" if plan.least_flops < plan.most_flops else ""
         lines.append(f"Time on this machine: about {words.duration(plan.seconds)}{sooner}.")
+    if plan.disk_bytes and plan.disk_bytes >= _DISK_WORTH_A_LINE:
+        lines.append(f"Disk: up to {words.size_in_words(plan.disk_bytes)} of checkpoints and models while it runs.")
     return lines

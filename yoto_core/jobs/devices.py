@@ -159,6 +159,12 @@ def weight_bytes(config: Config, backbone: Backbone, vocabulary: Vocabulary | No
     return trained_bytes(config, backbone, vocabulary, trial) + gradients + frozen
 
 
+def model_file_bytes(backbone: Backbone, vocabulary: Vocabulary) -> int:
+    """A tied table is stored twice."""
+    copy = backbone.width * trained_rows(backbone, vocabulary) if backbone.ties_embeddings else 0
+    return _FLOAT32 * (_trained_weights(backbone, vocabulary) + copy)
+
+
 def _trained_weights(backbone: Backbone, vocabulary: Vocabulary | None) -> int:
     rows = 0 if vocabulary is None else trained_rows(backbone, vocabulary)
     in_blocks = sum(weight.numel() for weight in backbone.parameters() if weight.requires_grad)

@@ -1,6 +1,7 @@
 """What a job will train and what that should cost, before anything is written."""
 
 from collections.abc import Callable
+from math import ceil
 from statistics import fmean
 from typing import Any
 
@@ -8,7 +9,7 @@ from attrs import asdict, evolve, frozen
 
 from yoto_core.config.schema import Config
 from yoto_core.errors import InputError
-from yoto_core.jobs.devices import has_remote_gpus, refuse_if_too_large, weight_bytes
+from yoto_core.jobs.devices import has_remote_gpus, model_file_bytes, refuse_if_too_large, trained_bytes, weight_bytes
 from yoto_core.jobs.job import workers_of
 from yoto_core.jobs.timing import FIXED_SECONDS, measure_pace
 from yoto_core.model.backbones import outline_backbone
@@ -17,6 +18,7 @@ from yoto_core.results.findings import JobKind
 from yoto_core.results.trials import Trial
 from yoto_core.search.rules import Rule
 from yoto_core.search.run import Run
+from yoto_core.store.checkpoints import KEPT_CHECKPOINTS
 
 # A model that is raced is a trial for each of its five rungs, and a repeat is one.
 _TRIALS_A_MODEL = 3
@@ -47,6 +49,8 @@ class Plan:
     model_flops: int
     # Of a sweep with the same settings and seeds.
     sweep_flops: int
+    # At its fullest, of checkpoints and kept models. The copy of the data comes on top.
+    disk_bytes: int | None = None
     # On this machine, if all of the budget is spent.
     seconds: float | None = None
 
@@ -102,6 +106,20 @@ def plan_job(rule: Rule, ranks: int = 1, must_fit: bool = True) -> Plan:
     )
 
 
+def _disk_bytes(rule: Rule, plan: Plan, workers: int) -> int:
+    """A model that is stopped keeps its checkpoints until the job ends."""
+    planner, config, models = rule.planner, plan.config, plan.most_flops / plan.model_flops
+    largest = max(planner.costs, key=lambda name: planner.costs[name].vocabulary)
+    unfinished, kept = workers, sum(trial.keeps_model for trial in plan.trials)
+    if isinstance(rule, Run) and config.finals:
+        unfinished = min(len(config.tokenizers), config.finals, ceil(models / rule.fidelity.rungs[0]))
+        # The winner's is copied.
+        kept += min(config.finals, ceil(models)) + 1
+    backbone, vocabulary = outline_backbone(config.model, config.plugins), rule.study.vocabulary([largest])
+    checkpoint = trained_bytes(config, backbone, vocabulary, planner.alone(largest, config.seed))
+    return unfinished * KEPT_CHECKPOINTS * checkpoint + kept * model_file_bytes(backbone, vocabulary)
+
+
 def _after_the_screen(run: Run, measure: Callable[[Trial], float]) -> float:
     """What the rest of its budget buys. That is a mean of ratios, since it buys more of the cheaper models."""
     planner = run.planner
@@ -113,10 +131,11 @@ def _after_the_screen(run: Run, measure: Callable[[Trial], float]) -> float:
 def timed_plan(rule: Rule, jobs: int | None) -> Plan:
     """For a dry run, which may be of a job that does not fit this machine."""
     plan = plan_job(rule, must_fit=False)
+    planner, workers = rule.planner, workers_of(rule, jobs)
+    plan = evolve(plan, disk_bytes=_disk_bytes(rule, plan, workers))
     if has_remote_gpus(rule.study.config):
         return plan
     screens = [trial for trial in plan.trials if not trial.alone]
-    planner, workers = rule.planner, workers_of(rule, jobs)
     pace, alone = measure_pace(planner, screens), planner.time(*(trial for trial in plan.trials if trial.alone))
     if isinstance(rule, Run) and plan.config.finals:
         alone = _after_the_screen(rule, planner.time)

@@ -13,7 +13,7 @@ from yoto_core.store.files import file_hash, scratch_folder, sync_folder, writin
 from yoto_core.store.log import Log
 from yoto_core.store.tensors import read_state, write_tensors
 
-_KEPT = 2
+KEPT_CHECKPOINTS = 2
 _HASH_DIGITS = 16
 # Any other file in the folder is the user's, such as a copy of a checkpoint.
 _OWN_STEM = re.compile(rf"step-[0-9]{{10,}}-[0-9a-f]{{{_HASH_DIGITS}}}")
@@ -41,7 +41,7 @@ class Checkpoints:
         with writing(unnamed):
             unnamed.replace(self._folder / f"step-{step:010d}-{file_hash(unnamed)[:_HASH_DIGITS]}.safetensors")
             sync_folder(self._folder)
-        for old in self._newest_first()[_KEPT:]:
+        for old in self._newest_first()[KEPT_CHECKPOINTS:]:
             old.unlink()
 
     def latest(self, log: Log, tell: Callable[[str], None]) -> Path | None:
