@@ -139,6 +139,16 @@ def test_a_tight_budget_finishes_a_real_leader_and_not_only_a_hopeful_late_start
     assert found.verdict.winner in ("a", "b")
 
 
+@pytest.mark.parametrize(("budget", "finished"), [(0.9, "best"), (0.5, "halfway"), (0.19, "nearly_done")])
+def test_the_first_finish_overspends_as_little_as_it_can(budget, finished):
+    reached = {"best": 1, "halfway": 3, "nearly_done": 4}
+    curves = [Curve(name, 0, [Observation(0.5)] * rungs, has_ended=False) for name, rungs in reached.items()]
+    losses = {name: np.full(4, float(place)) for place, name in enumerate(reached)}
+    entrants = dict.fromkeys(reached, Entrant({}))
+    found = Search(entrants, rungs_for(5), curves, budget, models=0, round_size=2, losses=losses, is_settled=False)
+    assert found.first_to_finish() == [Request(finished, 0, 4)]
+
+
 def test_a_field_of_four_is_finished_however_clear_the_leader():
     found = search({"a": 0.95, "b": 0.02, "c": 0.01, "d": 0.01}, budget=default_models(4))
     assert found.history.finals.keys() == set("abcd")

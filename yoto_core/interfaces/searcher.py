@@ -135,9 +135,11 @@ class Search:
         return sorted(self.losses, key=lambda name: self.losses[name].mean())
 
     def first_to_finish(self) -> list[Request]:
-        """The rest of the best model that is under way, if there is one."""
+        """The rest of a model that is under way: the best that the budget allows, or else the cheapest."""
         under_way = {curve.candidate for curve in self.curves if not curve.has_ended}
-        return [self.to_the_end(name, 0) for name in self.best_first() if name in under_way][:1]
+        requests = [self.to_the_end(name, 0) for name in self.best_first() if name in under_way]
+        affordable = [request for request in requests if self.cost(request) <= self.budget]
+        return (affordable or sorted(requests, key=self.cost))[:1]
 
 
 class Searcher(ABC):
