@@ -1,6 +1,9 @@
 """Whether the default text model orders 18 published tokenizer designs as models of 350M parameters did."""
 
+import json
+import tempfile
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 import click
@@ -11,12 +14,14 @@ import model_free
 import records
 import schmidt
 import suite
+import yoto_core
 from printing import count, mean, table
 from records import Job
 from search.replay import replayed
 from tables import kept_table
 
 _SETTING = "designs"
+_RUNS = records.RESULTS / "designs-runs.jsonl"
 _ENGLISH = ("abc", "gutenberg", "reuters", "state_union", "webtext")
 _GROUP_BYTES = 2_000_000
 _RESAMPLES, _REPLAYS = 2_000, 16
@@ -50,6 +55,29 @@ def _print_agreement(scores):
     table([f"Spearman over {len(scores)} designs", "mean accuracy", "accuracy at 32,768"], rows)
 
 
+def _kept_runs():
+    return [*map(json.loads, _RUNS.read_text().splitlines() if _RUNS.exists() else [])]
+
+
+def _run(seed, device):
+    settings = {"preset": "cpu", "device": device, "seed": seed} | suite.SETTINGS[_SETTING]
+    config = yoto_core.load_config(settings | {"budget": f"{_SHARE_OF_A_SWEEP * len(suite.DESIGNS)}models"})
+    with tempfile.TemporaryDirectory() as folder:
+        result = yoto_core.run(Path(folder) / "run", config, jobs=1)
+    found = {"seed": seed, "verdict": result.verdict, "order": result.order}
+    with _RUNS.open("a") as file:
+        print(json.dumps(found | {"flops": result.total_flops.training + result.total_flops.evaluation}), file=file)
+
+
+def _print_runs():
+    sweep, rows = sum(record["flops"] for record in records.models_of(_SETTING)), []
+    for run in _kept_runs():
+        pick = run["order"][0]
+        rank = list(suite.DESIGNS).index(pick) + 1
+        rows.append([run["seed"], suite.DESIGNS[pick], rank, run["verdict"], f"{run['flops'] / sweep:.0%}"])
+    table(["a real run's seed", "its pick", "rank in the paper", "verdict", "cost, of a sweep"], rows)
+
+
 def _print_replays():
     ranks, curves = {name: rank for rank, name in enumerate(suite.DESIGNS, 1)}, kept_table(_SETTING)
     runs = [replayed(curves, number, _SHARE_OF_A_SWEEP * len(ranks)) for number in range(_REPLAYS)]
@@ -67,9 +95,11 @@ def _print_replays():
 @click.command()
 @click.option("--vocabularies", type=suite.FOLDER, help="That folder of kensho-technologies/timtc_vocabs_models.")
 @suite.nltk_option
+@click.option("--equal", type=click.Choice(["rows", "flops"]), default="rows", help="As train.equal.")
+@click.option("--runs", default=0, help="Real runs, each for a quarter of the sweep's cost.")
 @click.option("--workers", default=1)
 @click.option("--device", default="cpu")
-def main(vocabularies, nltk, workers, device):
+def main(vocabularies, nltk, equal, runs, workers, device):
     """Whether the default text model orders 18 published tokenizer designs as models of 350M parameters did.
 
     With both folders it trains the models that are not kept yet, and can be stopped and continued. Without them it
@@ -77,7 +107,8 @@ def main(vocabularies, nltk, workers, device):
     """
     if bool(vocabularies) != bool(nltk):
         raise click.UsageError("to train, give both --vocabularies and --nltk")
-    jobs = {name: Job(_SETTING, 0, name) for name in suite.DESIGNS}
+    changes = () if equal == "rows" else (("train.equal", equal),)
+    jobs = {name: Job(_SETTING, 0, name, changes) for name in suite.DESIGNS}
     if vocabularies:
         suite.available([_SETTING], None, None)
         _write_corpus(nltk)
@@ -85,9 +116,12 @@ def main(vocabularies, nltk, workers, device):
         model_free.figures_of(_SETTING)
         # Shuffled, so that a table that is not finished holds a fair sample.
         records.compute_missing(Random(0).sample(list(jobs.values()), len(jobs)), workers, device)
+        for seed in range(len(_kept_runs()), runs):
+            _run(seed, device)
     scores = {name: record["ranking"][name]["score"] for name, job in jobs.items() if (record := records.find(job))}
     if len(scores) < _AMONG_THE_BEST:
         raise click.ClickException(f"only {len(scores)} designs are trained. Give --vocabularies and --nltk")
     _print_agreement(scores)
-    if len(scores) == len(jobs):
+    if len(scores) == len(jobs) and not changes:
         _print_replays()
+        _print_runs()
