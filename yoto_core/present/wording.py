@@ -222,6 +222,8 @@ def _what_a_lead_needs(result: Findings) -> str | None:
         said.append(f"a finished model of {needs.finished_rival}")
     if needs.second_seed:
         said.append("a second seed of the winner, since one may be lucky")
+    if len(said) > 2:
+        said = [", ".join(said[:-1]), said[-1]]
     return f"A clear lead needs {' and '.join(said)}." if said else None
 
 
