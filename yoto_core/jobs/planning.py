@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import asdict, evolve, frozen
 
-from yoto_core.config.schema import Config
+from yoto_core.config.schema import Config, parse_budget
 from yoto_core.errors import InputError
 from yoto_core.jobs.devices import has_remote_gpus, model_file_bytes, refuse_if_too_large, trained_bytes, weight_bytes
 from yoto_core.jobs.job import workers_of
@@ -135,12 +135,14 @@ def timed_plan(rule: Rule, jobs: int | None) -> Plan:
     plan = evolve(plan, disk_bytes=_disk_bytes(rule, plan, workers))
     if has_remote_gpus(rule.study.config):
         return plan
+    if planner.overhead.is_charged and plan.config.finals:
+        # The finals were made to fill that time.
+        return evolve(plan, seconds=parse_budget(plan.config.budget).amount)
     screens = [trial for trial in plan.trials if not trial.alone]
     pace, alone = measure_pace(planner, screens), planner.time(*(trial for trial in plan.trials if trial.alone))
     if isinstance(rule, Run) and plan.config.finals:
         alone = _after_the_screen(rule, planner.time)
-    if not planner.overhead.is_charged:
-        alone += _trials_in(plan) * pace.a_trial / pace.alone
+    alone += _trials_in(plan) * pace.a_trial / pace.alone
     screening = planner.time(*screens) * pace.screen / min(workers, len(screens) or 1)
     return evolve(plan, seconds=FIXED_SECONDS + screening + alone * pace.alone / workers)
 

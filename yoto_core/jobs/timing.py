@@ -25,12 +25,12 @@ from yoto_core.training.distributed import DistributedContext
 from yoto_core.training.loop import Trainer
 
 # The steps that warm up and those that are timed: of a small model, and of a large one.
-_STEPS, _FEW_STEPS = (3, 12), (1, 2)
+_STEPS, _FEW_STEPS = (3, 12), (2, 3)
 # For a model with more FLOPs a step, timing a matrix product is far quicker. That will do, but for a budget in time.
 _MOST_FLOPS_TO_STEP = 2e10
 _PRODUCT_SIDE = 1024
 # A larger checkpoint is timed by a part of this size.
-_MOST_BYTES_TO_SAVE = 2**26
+_MOST_BYTES_TO_SAVE = 2**29
 # The share of the products' pace that training keeps.
 _EFFICIENCY = 0.6
 # Starting Python, torch and the workers, and writing the report.
@@ -73,7 +73,9 @@ def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
     alone = planner.alone(typical, config.seed)
     is_small = planner.flops_alone(typical) / alone.steps <= _MOST_FLOPS_TO_STEP and not backbone.pretrained
     with own_torch_state(config.threads, device):
-        a_trial = _seconds_a_checkpoint(trained_bytes(config, backbone, planner.study.vocabulary([typical]), alone))
+        checkpoint_bytes = trained_bytes(config, backbone, planner.study.vocabulary([typical]), alone)
+        # Only once: a second would reuse the first one's memory, which a job's checkpoints cannot.
+        a_trial = _seconds_a_checkpoint(checkpoint_bytes)
         if is_small or planner.overhead.is_charged:
             try:
                 pace = _seconds_a_flop(planner, alone, device, _STEPS if is_small else _FEW_STEPS)
