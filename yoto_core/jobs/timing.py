@@ -29,8 +29,8 @@ _STEPS, _FEW_STEPS = (3, 12), (2, 3)
 # For a model with more FLOPs a step, timing a matrix product is far quicker. That will do, but for a budget in time.
 _MOST_FLOPS_TO_STEP = 2e10
 _PRODUCT_SIDE = 1024
-# A larger checkpoint is timed by a part of this size.
-_MOST_BYTES_TO_SAVE = 2**29
+# A larger checkpoint is timed by a part of this size: for an estimate, and for a budget in time.
+_BYTES_TO_ESTIMATE, _BYTES_TO_CHARGE = 2**26, 2**29
 # The share of the products' pace that training keeps.
 _EFFICIENCY = 0.6
 # Starting Python, torch and the workers, and writing the report.
@@ -74,8 +74,9 @@ def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
     is_small = planner.flops_alone(typical) / alone.steps <= _MOST_FLOPS_TO_STEP and not backbone.pretrained
     with own_torch_state(config.threads, device):
         checkpoint_bytes = trained_bytes(config, backbone, planner.study.vocabulary([typical]), alone)
+        timed_bytes = min(checkpoint_bytes, _BYTES_TO_CHARGE if planner.overhead.is_charged else _BYTES_TO_ESTIMATE)
         # Only once: a second would reuse the first one's memory, which a job's checkpoints cannot.
-        a_trial = _seconds_a_checkpoint(checkpoint_bytes)
+        a_trial = _seconds_a_checkpoint(timed_bytes) * checkpoint_bytes / timed_bytes
         if is_small or planner.overhead.is_charged:
             try:
                 pace = _seconds_a_flop(planner, alone, device, _STEPS if is_small else _FEW_STEPS)
@@ -91,14 +92,13 @@ def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
 
 def _seconds_a_checkpoint(size: int) -> float:
     """To make one of so many bytes, save it and load it."""
-    timed = min(size, _MOST_BYTES_TO_SAVE)
     with tempfile.TemporaryDirectory() as folder:
         checkpoints, log, began = Checkpoints(Path(folder)), Log(Path(folder)), time.perf_counter()
-        weights = torch.ones(timed, dtype=torch.uint8)
+        weights = torch.ones(size, dtype=torch.uint8)
         checkpoints.save(0, {"weights": weights}, {}, log)
         if path := checkpoints.latest(log, lambda notice: None):
             weights.copy_(read_tensors(path)[0]["weights"])
-    return (time.perf_counter() - began) * size / timed
+    return time.perf_counter() - began
 
 
 def _seconds(action: Callable[[], object], device: torch.device) -> float:
