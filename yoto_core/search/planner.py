@@ -166,9 +166,8 @@ class Planner:
         total, rows = 0.0, self.study.config.train.batch_size
         for trial in trials:
             tokens = rows * fmean(cost.tokens_per_example for cost in self.costs_of(trial))
-            total += self.overhead.per_trial + trial.last_step * (
-                self.overhead.per_step + self.overhead.per_token * tokens
-            )
+            per_step = self.overhead.per_step + self.overhead.per_token * tokens
+            total += self.overhead.per_trial + trial.last_step * per_step
         return total
 
     def time(self, *trials: Trial) -> float:
