@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from attrs import asdict, define, evolve, frozen
@@ -12,13 +13,50 @@ from yoto_tasks.migrations import revision_of
 from yoto_tasks.migrations.notation import old_notations
 from yoto_tasks.user_files.checking import COMMENT, Checker
 from yoto_tasks.user_files.fields import FieldChooser, as_text
-from yoto_tasks.user_files.final_answers import EARLIER_RULES, FinalAnswer
+from yoto_tasks.user_files.final_answers import FinalAnswer, boxed, last_match
 from yoto_tasks.user_files.lines import RawProblem
 from yoto_tasks.user_files.reading import ProblemReader
 from yoto_tasks.user_files.scoring import Scoring, is_fractional
 from yoto_tasks.user_files.task import UserFiles
 
 _SPACES_BETWEEN_DIGITS = re.compile(r" (?<=[0-9] ) *(?=[0-9])")
+
+_AFTER_HASHES = re.compile(r"####(?!#)\s*+(.*\S)")
+_EARLIER_BOX = re.compile(r"\\boxed(?=\{)")
+_EARLIER_STATED = re.compile(r"(?i)\b(?:the (?:final )?answer is:?|final answer:) *+(.*?[^\s.])\.?[^\S\n]*$", re.M)
+_AFTER_EQUALS = re.compile(r"(?<![<>!=])=(?!=) *+([^=\n]*?[^=\s.])\.?[^\S\n]*$", re.M)
+
+
+def _is_record(answer: str) -> bool:
+    first, *middle, _ = answer.split("=")
+    named = re.fullmatch(r"[({\[]?[^\W\d]\w*(?:\(\w+\))? ?", first)
+    return bool(named) and all(re.fullmatch(r" ?[^\s+*/]+(?: [^\s\d]+)?[,; ]+[^\W\d]\w* ?", part) for part in middle)
+
+
+def _end_of_chain(answer: str) -> str | None:
+    return None if "=" not in answer or _is_record(answer) else last_match(_AFTER_EQUALS, answer)
+
+
+# With each, a text that an answer had to hold to count for it, and the share of the answers that had to.
+_FINAL_ANSWERS_2 = [
+    (FinalAnswer("hashes", "what follows ####", partial(last_match, _AFTER_HASHES)), "####", 10),
+    (FinalAnswer("boxed", "what is in the last \\boxed{}", partial(boxed, opening=_EARLIER_BOX)), "\\boxed{", 10),
+    (FinalAnswer("stated", "what follows 'The answer is'", partial(last_match, _EARLIER_STATED)), "nswer", 10),
+    (FinalAnswer("chain", "what follows the last =", _end_of_chain), "=", 2),
+]
+
+
+@define
+class FilePlugin(UserFiles):
+    def migrated(self, format: int, retired: Mapping[str, Any]) -> Task:
+        settings = asdict(self, recurse=False)
+        if revision_of(format, retired) == 1:
+            return evolve(UserFiles1(**settings), final_answer="whole")
+        return UserFiles2(**settings)
+
+    def _final_answer_rules(self, pattern: str) -> dict[str, FinalAnswer]:
+        """Some folders of format 3 name the rules of revision 2 as well."""
+        return super()._final_answer_rules(pattern) | {final.rule: final for final, _, _ in _FINAL_ANSWERS_2}
 
 
 def _cells(column: Any) -> list[Any]:
@@ -52,7 +90,7 @@ class _Checker2(Checker):
 
 
 @define
-class UserFiles2(UserFiles):
+class UserFiles2(FilePlugin):
     def _twin_key(self, prompt: str) -> str:
         return _SPACES_BETWEEN_DIGITS.sub("\0", prompt).replace(" ", "")
 
@@ -70,7 +108,7 @@ class UserFiles2(UserFiles):
     def _final_answer(self, answers: Sequence[str], notes: list[str]) -> FinalAnswer | None:
         if self.final_answer != "auto":
             return super()._final_answer(answers, notes)
-        for final, sign, one_in in EARLIER_RULES:
+        for final, sign, one_in in _FINAL_ANSWERS_2:
             if one_in * sum(1 for answer in answers if sign in answer and final.find(answer)) > len(answers):
                 return final
         return None
@@ -102,12 +140,3 @@ class UserFiles1(UserFiles2):
         by_error = 2 * len(numbers) > len(finals) and any(map(is_fractional, numbers))
         names = [metric.name for metric in ANSWER_METRICS]
         return Scoring(names, "capped_mre" if by_error else "exact_match", "the run was started so", {})
-
-
-@define
-class FilePlugin(UserFiles):
-    def migrated(self, format: int, retired: Mapping[str, Any]) -> Task:
-        settings = asdict(self, recurse=False)
-        if revision_of(format, retired) == 1:
-            return evolve(UserFiles1(**settings), final_answer="whole")
-        return UserFiles2(**settings)

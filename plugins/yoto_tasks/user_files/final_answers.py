@@ -95,36 +95,10 @@ class FinalAnswer:
         return self.find(answer) or answer
 
 
-# The rules of revision 2. Some folders of format 3 name them too.
-_AFTER_HASHES = re.compile(r"####(?!#)\s*+(.*\S)")
-_EARLIER_BOX = re.compile(r"\\boxed(?=\{)")
-_EARLIER_STATED = re.compile(r"(?i)\b(?:the (?:final )?answer is:?|final answer:) *+(.*?[^\s.])\.?[^\S\n]*$", re.M)
-_AFTER_EQUALS = re.compile(r"(?<![<>!=])=(?!=) *+([^=\n]*?[^=\s.])\.?[^\S\n]*$", re.M)
-
-
-def _is_record(answer: str) -> bool:
-    first, *middle, _ = answer.split("=")
-    named = re.fullmatch(r"[({\[]?[^\W\d]\w*(?:\(\w+\))? ?", first)
-    return bool(named) and all(re.fullmatch(r" ?[^\s+*/]+(?: [^\s\d]+)?[,; ]+[^\W\d]\w* ?", part) for part in middle)
-
-
-def _end_of_chain(answer: str) -> str | None:
-    return None if "=" not in answer or _is_record(answer) else last_match(_AFTER_EQUALS, answer)
-
-
-# With each, a text that an answer had to hold to count for it, and the share of the answers that had to.
-EARLIER_RULES = [
-    (FinalAnswer("hashes", "what follows ####", partial(last_match, _AFTER_HASHES)), "####", 10),
-    (FinalAnswer("boxed", "what is in the last \\boxed{}", partial(boxed, opening=_EARLIER_BOX)), "\\boxed{", 10),
-    (FinalAnswer("stated", "what follows 'The answer is'", partial(last_match, _EARLIER_STATED)), "nswer", 10),
-    (FinalAnswer("chain", "what follows the last =", _end_of_chain), "=", 2),
-]
-
-
 def rules_with(pattern: str) -> dict[str, FinalAnswer]:
     given = FinalAnswer("pattern", f"the last match of {pattern}", partial(last_match, re.compile(pattern)), pattern)
     usual = [FinalAnswer("marked", "", _marked), FinalAnswer("result", "what follows the last =", _last_result)]
-    return {final.rule: final for final in (*usual, given, *(final for final, _, _ in EARLIER_RULES))}
+    return {final.rule: final for final in (*usual, given)}
 
 
 def final_answer(answers: Sequence[str], setting: str, notes: list[str]) -> FinalAnswer | None:

@@ -4,18 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from yoto_core import (
-    ANSWER_METRICS,
-    Metric,
-    Notation,
-    Number,
-    State,
-    as_number,
-    cached_by_shape,
-    split_numbers,
-    within_tolerance,
-)
-from yoto_tasks.user_files.final_answers import FinalAnswer, rules_with
+from yoto_core import ANSWER_METRICS, Notation, Number, as_number, cached_by_shape, split_numbers
 
 _SIGN = Notation.CURRENCY
 _AMOUNT = re.compile(rf"({_SIGN})\s?([-+]?[0-9.]+)|([-+]?[0-9.]+)\s?({_SIGN})|\(({_SIGN})\s?([0-9.]+)\)")
@@ -36,15 +25,6 @@ def tidied(answer: str, currency: str) -> str:
     loose = _LOOSE.fullmatch((amount[2] or amount[3] or f"-{amount[6]}") if amount else answer)
     number = (loose[1] or "") + (loose[2] or "0") + loose[3].rstrip(".") if loose else ""
     return number if as_number(number) else answer
-
-
-def restore_scoring(state: State) -> tuple[list[Metric], FinalAnswer | None]:
-    known = {metric.name: metric for metric in (*ANSWER_METRICS, within_tolerance(*state["tolerance"]))}
-    metrics, stored = [known[name] for name in state["metrics"]], state["final_answer"]
-    if stored is None:
-        return metrics, None
-    final = rules_with(stored["pattern"])[stored["rule"]]
-    return [metric.on_final_answer(final) for metric in metrics], final
 
 
 class Scoring(NamedTuple):

@@ -8,17 +8,30 @@ from typing import Any
 
 from attrs import define, evolve
 
-from yoto_core import Dataset, Example, Groups, InspectedExample, Inspection, Metric, Notation, State, counted, setting
+from yoto_core import (
+    ANSWER_METRICS,
+    Dataset,
+    Example,
+    Groups,
+    InspectedExample,
+    Inspection,
+    Metric,
+    Notation,
+    State,
+    counted,
+    setting,
+    within_tolerance,
+)
 from yoto_core.reading import RECORD_FORMATS, DataFile, listed
 from yoto_tasks.groups import apportion, describe_groups, weights_for
 from yoto_tasks.sources import SPLITS, FileTask, TooLittleData
 from yoto_tasks.user_files.checking import Checker
 from yoto_tasks.user_files.collecting import Collection
 from yoto_tasks.user_files.fields import FieldChooser
-from yoto_tasks.user_files.final_answers import FinalAnswer, final_answer
+from yoto_tasks.user_files.final_answers import FinalAnswer, final_answer, rules_with
 from yoto_tasks.user_files.notation import AmbiguousNumber, find_notations
 from yoto_tasks.user_files.reading import ProblemReader
-from yoto_tasks.user_files.scoring import Scoring, choose_metrics, restore_scoring, sole_currency, tidied
+from yoto_tasks.user_files.scoring import Scoring, choose_metrics, sole_currency, tidied
 from yoto_tasks.user_files.splitting import FEWEST_TO_VALIDATE, Grouped, Splitter, size, twin_key
 
 _COMMAS = ["auto", "thousands", "decimal", "separator"]
@@ -67,7 +80,12 @@ class UserFiles(FileTask):
         return Inspection(rows, examples, dataset)
 
     def restore_scoring(self, scoring: State) -> tuple[Sequence[Metric], Callable[[str], str] | None]:
-        return restore_scoring(scoring)
+        known = {metric.name: metric for metric in (*ANSWER_METRICS, within_tolerance(*scoring["tolerance"]))}
+        metrics, stored = [known[name] for name in scoring["metrics"]], scoring["final_answer"]
+        if stored is None:
+            return metrics, None
+        final = self._final_answer_rules(stored["pattern"])[stored["rule"]]
+        return [metric.on_final_answer(final) for metric in metrics], final
 
     def apart_from(self, train: Sequence[Example], held_out: Sequence[Example]) -> Sequence[Example]:
         taken = {self._twin_key(example.prompt) for example in held_out}
@@ -90,6 +108,9 @@ class UserFiles(FileTask):
 
     def _final_answer(self, answers: Sequence[str], notes: list[str]) -> FinalAnswer | None:
         return final_answer(answers, self.final_answer, notes)
+
+    def _final_answer_rules(self, pattern: str) -> dict[str, FinalAnswer]:
+        return rules_with(pattern)
 
     def _metrics(self, finals: Sequence[str], notes: list[str]) -> Scoring:
         return choose_metrics(finals, notes)
@@ -133,9 +154,9 @@ class UserFiles(FileTask):
         # Even a new job restores its scoring, so that a resumed one cannot differ from it.
         rule = {"rule": final.rule, "pattern": final.pattern} if final else None
         scoring = {"metrics": names, "tolerance": [self.tolerance, self.absolute_tolerance], "final_answer": rule}
-        metrics, final = restore_scoring(scoring)
+        metrics, scored_part = self.restore_scoring(scoring)
         dataset = Dataset([], [], [], rank_by, metrics, notes, summary=summary, left_out=left_out, scoring=scoring)
-        return evolve(dataset, final_answer=final, notation=of_prompts), plain
+        return evolve(dataset, final_answer=scored_part, notation=of_prompts), plain
 
     def _split(self, collection: Collection, dataset: Dataset, seed: int) -> Dataset:
         names = self.group_order(group for _, group in collection.examples)
