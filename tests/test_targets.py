@@ -17,7 +17,7 @@ from yoto_core.api import _new_rule, plan_job
 from yoto_core.config.loading import with_settings
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.data.intrinsic import target_cost
-from yoto_core.present.edges import beyond_the_edge
+from yoto_core.present.questions import beyond_the_edge
 from yoto_core.present.wording import explanations, headline
 from yoto_core.stats.posterior import target_posterior
 from yoto_core.stats.scales import scale_for

@@ -16,11 +16,11 @@ from search.replay import LEFT_OUT_PRIORS, entrants_of
 from tables import drawn_field, kept_table
 from yoto_core.search.budget import FEWEST_TO_SCREEN
 from yoto_core.stats.curves import TASK_GRID, lacking_nats, paths_of, screen_losses, step_of_field
-from yoto_core.stats.likeness import likeness_of
 from yoto_core.stats.losses import Losses
 from yoto_core.stats.posterior import SeedSpreads
 from yoto_core.stats.priors import PRIORS_PATH, Priors, SeedPrior, StepPrior
 from yoto_core.stats.scales import errors_of, scale_for
+from yoto_core.stats.traits import likeness_of
 
 # A sample has about as many models as a search takes through a step. A large table counts twice as much as a small.
 _SAMPLE_SIZE, _SAMPLES, _LARGE_TABLE_WEIGHT = 13, 8, 2

@@ -4,7 +4,7 @@ import shlex
 from typing import NamedTuple
 
 from yoto_core.config.schema import Config, parse_budget
-from yoto_core.present.edges import beyond_the_edge
+from yoto_core.present.questions import beyond_the_edge
 from yoto_core.present.result import Result
 from yoto_core.present.wording import certainty, has_nothing_to_learn, is_out_of_reach, what_to_use
 from yoto_core.present.words import flops

@@ -13,8 +13,8 @@ from attrs import evolve, frozen
 from yoto_core.events import Evaluated, Event
 from yoto_core.present.result import Result
 from yoto_core.results.entries import Entry
-from yoto_core.stats.designs import NONE, other_choices, without_summaries
 from yoto_core.stats.intervals import mean_interval
+from yoto_core.stats.traits import NONE, other_choices, without_summaries
 from yoto_core.store.checksums import checked
 from yoto_core.store.folder import Folder
 from yoto_core.store.log import Log

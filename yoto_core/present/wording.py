@@ -1,7 +1,7 @@
 """How a verdict is said: in the terminal, the report and a notebook alike."""
 
-from yoto_core.present.edges import beyond_the_edge
 from yoto_core.present.probes import probe_lines, shows_nothing
+from yoto_core.present.questions import beyond_the_edge
 from yoto_core.present.trade_offs import trade_off_lines, why_not_the_winner
 from yoto_core.present.words import chance, counted, flops, lead_with_interval, listed, number
 from yoto_core.results.entries import Entry

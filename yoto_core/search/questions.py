@@ -11,8 +11,8 @@ from attrs import evolve
 
 from yoto_core.config.schema import VerdictSettings
 from yoto_core.results.sizes import Certainty, Question
-from yoto_core.stats.designs import Choices, other_choices
 from yoto_core.stats.posterior import Posterior
+from yoto_core.stats.traits import Choices, other_choices
 from yoto_core.stats.verdict import Verdict
 
 ASKED_TRAITS = ("family", "merges", "splitting", "mix", "normalize", "size")

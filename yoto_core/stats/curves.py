@@ -15,11 +15,11 @@ from scipy.special import softmax
 from yoto_core.interfaces.metric import Metric, Scores
 from yoto_core.interfaces.searcher import Curve, Entrant
 from yoto_core.interfaces.selector import Indices
-from yoto_core.stats.likeness import likeness_of
 from yoto_core.stats.losses import Losses
 from yoto_core.stats.posterior import Forecasts
 from yoto_core.stats.priors import Priors, StepPrior, unsteadiness
 from yoto_core.stats.scales import Scale, scale_for
+from yoto_core.stats.traits import likeness_of
 
 DRAWS = 1_000
 # Grid of a task's log step size, in prior standard deviations.
