@@ -142,7 +142,9 @@ def timed_plan(rule: Rule, jobs: int | None) -> Plan:
     pace, alone = measure_pace(planner, screens), planner.time(*(trial for trial in plan.trials if trial.alone))
     if isinstance(rule, Run) and plan.config.finals:
         alone = _after_the_screen(rule, planner.time)
-    alone += _trials_in(plan) * pace.a_trial / pace.alone
+    if not planner.overhead.is_charged:
+        # Under a budget in time, `planner.time` has counted this.
+        alone += _trials_in(plan) * pace.a_trial / pace.alone
     screening = planner.time(*screens) * pace.screen / min(workers, len(screens) or 1)
     return evolve(plan, seconds=FIXED_SECONDS + screening + alone * pace.alone / workers)
 
