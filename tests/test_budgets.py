@@ -146,6 +146,18 @@ def test_a_time_pays_for_each_loading_and_saving_of_a_model(settings, monkeypatc
     assert 5 <= sum(map(len, result.rounds)) <= 8
 
 
+def test_a_time_pays_for_a_worker_that_waits(settings, monkeypatch):
+    monkeypatch.setattr("yoto_core.jobs.timing._seconds_a_checkpoint", lambda size: 1000)
+
+    def one_at_a_time(self, search):
+        return [] if search.running else [search.to_the_end(next(iter(search.entrants)), len(search.curves))]
+
+    monkeypatch.setattr("yoto_searchers.racing.Racing.ask", one_at_a_time)
+    result = yoto_core.run("run", settings | {"budget": "5500s"}, jobs=2)
+    # Each takes 1,000 seconds, after as many for the screen. Two busy workers would finish eight.
+    assert 4 <= sum(trial.alone for trial in result.trials) <= 5
+
+
 def test_with_no_checkpoints_planned_only_a_stopped_model_is_saved(settings, monkeypatch):
     saved, save = [], Checkpoints.save
     monkeypatch.setattr(Checkpoints, "save", lambda *arguments: (saved.append(arguments[1]), save(*arguments)))

@@ -33,12 +33,14 @@ class Overhead:
     """The time that training takes beside its matrix products, as the FLOPs that the device could do in it.
 
     It is charged to a budget in time, and to no other. `per_trial` is for building or loading a model, and saving it.
+    Such a budget is the time of all its `workers`, and so pays for those that wait too.
     """
 
     per_step: float = 0.0
     per_token: float = 0.0
     is_charged: bool = False
     per_trial: float = 0.0
+    workers: int = 1
 
 
 class Planner:

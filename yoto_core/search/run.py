@@ -78,7 +78,8 @@ class Run(Rule):
     def _spent(self, outcomes: Sequence[TrialOutcome]) -> float:
         planner = self.planner
         spent = planner.charged(total_flops(outcomes).total, (outcome.trial for outcome in outcomes))
-        return spent + self._restarts * planner.overhead.per_trial
+        idle = self._schedule.idle * planner.model_time if self._schedule else 0.0
+        return spent + self._restarts * planner.overhead.per_trial + idle
 
     def next_trials(self, outcomes: Sequence[TrialOutcome]) -> NextTrials:
         config, trained = self.study.config, {outcome.trial.folder: outcome.trial.last_step for outcome in outcomes}
@@ -90,7 +91,8 @@ class Run(Rule):
         budget = (self.budget.flops - self._spent(outcomes)) / self.planner.model_charge
         name = plugin_or_default(config, "searcher")
         with explaining(RunFailed, f"searcher {name!r}"):
-            self._schedule = self._schedule or Schedule(race, create("searcher", name, config.plugins))
+            if self._schedule is None:
+                self._schedule = Schedule(race, create("searcher", name, config.plugins), self.planner.overhead.workers)
             earlier = self._schedule.running
             ended = self._schedule.advance(history, budget)
         started = [request for request in (*ended, *self._schedule.running) if request not in earlier]

@@ -14,10 +14,11 @@ _DIGITS = 9
 
 
 class Schedule:
-    """`now` is the imagined time, in average models."""
+    """`now` is the imagined time, in average models. `idle` is how much of it so many `workers` had nothing to do."""
 
-    def __init__(self, race: Race, searcher: Searcher) -> None:
-        self._race, self._searcher, self.now = race, searcher, 0.0
+    def __init__(self, race: Race, searcher: Searcher, workers: int = 1) -> None:
+        self._race, self._searcher, self._workers = race, searcher, workers
+        self.now = self.idle = 0.0
         self._free_at = [0.0] * race.round_size
         self._ends: dict[Request, float] = {}
 
@@ -35,7 +36,8 @@ class Schedule:
             for request, time in self._race.next_requests(self._searcher, history, budget, self.running).items():
                 self._ends[request] = round(max(self.now, self._free_at[0]) + time, _DIGITS)
                 heapq.heapreplace(self._free_at, self._ends[request])
-        self.now = min(self._ends.values(), default=self.now)
+        before, self.now = self.now, min(self._ends.values(), default=self.now)
+        self.idle += max(0, self._workers - len(self._ends)) * (self.now - before)
         ended = [request for request, end in self._ends.items() if end == self.now]
         for request in ended:
             del self._ends[request]
