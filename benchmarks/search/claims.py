@@ -10,8 +10,8 @@ from printing import count, mean
 from search.replay import replayed
 from tables import SEEDS, kept_table
 
-# Fields of these sizes are drawn too, beside the whole.
-_SMALLER_FIELDS = (2, 4)
+# Fields of these sizes are drawn too, and this many times as often: few end in a lead, and they are quick.
+_SMALLER_FIELDS, _MORE_OFTEN = (2, 4), 10
 # Scores are shown with three decimals.
 _ROUNDING = 5e-4
 _WRITTEN_OFF = 0.01
@@ -64,17 +64,17 @@ def _cell(column, values):
 
 @click.command()
 @click.argument("settings", nargs=-1, type=click.Choice(list(suite.FIELDS)))
-@click.option("--runs", default=24, show_default=True, help="Replays of each table at each size of field.")
+@click.option("--runs", default=24, show_default=True, help="Replays of each table's whole field.")
 @click.option(
     "--first", default=100, help="The number of the first replay. Those under 100 and from 1000 on were tuned on."
 )
 def main(settings, runs, first):
     """Replay the default run, and hold its claims to the truth."""
-    found, numbers = {}, range(first, first + runs)
+    found, numbers, more_numbers = {}, range(first, first + runs), range(first, first + _MORE_OFTEN * runs)
     for setting in settings or suite.FIELDS:
         table = kept_table(setting)
         whole = [replayed(table, number) for number in numbers]
-        smaller = [replayed(table, number, size=size) for size in _SMALLER_FIELDS for number in numbers]
+        smaller = [replayed(table, number, size=size) for size in _SMALLER_FIELDS for number in more_numbers]
         found[suite.marked(setting)] = _figures(table, whole, smaller)
     columns = list(next(iter(found.values())))
     total = {column: [value for figures in found.values() for value in figures[column]] for column in columns}
