@@ -75,13 +75,14 @@ def budget_flops(planner: Planner, text: str, jobs: int | None, screens: list[Tr
     if has_remote_gpus(config):
         raise InputError("a budget in time is measured here, and the GPUs are elsewhere. Give it in models or FLOPs")
     pace = measure_pace(planner, screens)
+    screening = planner.time(*screens) * pace.screen + len(screens) * pace.a_trial
     workers = min(jobs or default_jobs(planner), widest_round(config))
     overhead = evolve(pace.overhead(planner.overhead), workers=workers)
     planner = Planner(planner.study, len(planner.reference_field), overhead)
-    seconds, screen_time = max(0.0, amount - FIXED_SECONDS), planner.time(*screens)
-    if not config.finals or seconds < screen_time * pace.screen:
+    seconds = max(0.0, amount - FIXED_SECONDS)
+    if not config.finals or seconds < screening:
         return seconds / pace.screen, planner
-    return screen_time + (seconds - screen_time * pace.screen) * workers / pace.alone, planner
+    return planner.time(*screens) + (seconds - screening) * workers / pace.alone, planner
 
 
 def _screen_steps_within(planner: Planner, usual_steps: int, flops: float) -> int:
