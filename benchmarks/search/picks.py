@@ -9,7 +9,7 @@ import printing
 import suite
 from search import tuners
 from search.replay import replayed
-from tables import drawn_field, kept_table
+from tables import kept_table
 
 # In average models.
 COSTS = (5, 10, 20)
@@ -38,11 +38,15 @@ def _peer_regrets(table, fields, peer, most_new):
     return min(curves, key=sum, default=None)
 
 
-def regrets(table, runs, new_searches, size=None):
+def replays_by_cost(table, runs, size=None):
+    has_screen = bool(table.screens)
+    return [[replayed(table, number, cost, size, with_screen=has_screen) for number in range(runs)] for cost in COSTS]
+
+
+def regrets(table, replays, new_searches):
     """For each way, at each cost. `new_searches` has, for each peer, how many searches may be run if not kept."""
-    fields = {number: drawn_field(table, number, size) for number in range(runs)}
-    options = {"size": size, "with_screen": bool(table.screens)}
-    found = {YOTO: [fmean(replayed(table, number, cost, **options).regret for number in fields) for cost in COSTS]}
+    fields = {number: run.field for number, run in enumerate(replays[0])}
+    found = {YOTO: [fmean(run.regret for run in at_cost) for at_cost in replays]}
     for peer, most_new in new_searches.items():
         if curve := _peer_regrets(table, fields, peer, most_new):
             found[peer] = curve
@@ -80,7 +84,8 @@ def _draw(found):
 def main(runs, syne_tune):
     """Regret against cost on the large tables. It also draws docs/search.svg."""
     new_searches = {peer: syne_tune if peer.startswith("Syne") else runs for peer in tuners.PEERS}
-    found = {setting: regrets(kept_table(setting), runs, new_searches) for setting in suite.LARGE_FIELDS}
+    tables = map(kept_table, suite.LARGE_FIELDS)
+    found = {table.name: regrets(table, replays_by_cost(table, runs), new_searches) for table in tables}
     rows = [
         [way, *(", ".join(f"{regret:z.3f}" for regret in curves.get(way, ())) for curves in found.values())]
         for way in (YOTO, *tuners.PEERS, SWEEP)

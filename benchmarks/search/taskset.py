@@ -1,23 +1,29 @@
 """Regret against cost on TaskSet, whose curves are of optimizers and played no part in any tuning."""
 
 from pathlib import Path
+from statistics import fmean
 
 import click
 
 import printing
 from printing import mean
-from search.picks import COSTS, OPTUNA, YOTO, regrets
-from search.replay import replayed
+from search.picks import COSTS, OPTUNA, YOTO, regrets, replays_by_cost
 from tables import taskset_table
 
 _TASKSET_FIELD = 230
+_BEST_STARTED, _STARTED = "the best that yoto starts", "how many it starts"
+_FORMS = {YOTO: ".3f", OPTUNA: ".3f", _BEST_STARTED: ".3f", _STARTED: ".0f"}
 
 
-def _starts(table, number, cost):
-    """How many candidates yoto starts, and the regret of the best of those."""
-    run = replayed(table, number, cost, _TASKSET_FIELD, with_screen=False)
-    started = [name for name, reached in run.rungs_reached.items() if reached]
-    return len(started), table.regret(list(run.field), table.best_first(started)[0])
+def _figures(table, runs):
+    """For each row, at each cost."""
+    replays = replays_by_cost(table, runs, _TASKSET_FIELD)
+    best, counts = [], []
+    for at_cost in replays:
+        started = [[name for name, reached in run.rungs_reached.items() if reached] for run in at_cost]
+        best.append(fmean(table.regret(run.field, table.best_first(names)[0]) for run, names in zip(at_cost, started)))
+        counts.append(fmean(map(len, started)))
+    return regrets(table, replays, {OPTUNA: runs}) | {_BEST_STARTED: best, _STARTED: counts}
 
 
 @click.command()
@@ -25,10 +31,9 @@ def _starts(table, number, cost):
 @click.option("--runs", default=2, show_default=True, help="Searches for each table and way.")
 def main(folder, runs):
     """Regret against cost on TaskSet. FOLDER is data/taskset of machinelearningnuremberg/DPL."""
-    tables = [taskset_table(path) for path in sorted(folder.glob("*.json"))]
-    found = [regrets(table, runs, {OPTUNA: runs}, _TASKSET_FIELD) for table in tables]
-    rows = [[way, *map(mean, zip(*(curves[way] for curves in found)))] for way in (YOTO, OPTUNA)]
-    starts = [[_starts(table, number, cost) for table in tables for number in range(runs)] for cost in COSTS]
-    rows.append(["the best that yoto starts", *(mean([regret for _, regret in at_cost]) for at_cost in starts)])
-    rows.append(["how many it starts", *(mean([count for count, _ in at_cost], ".0f") for at_cost in starts)])
+    found = [_figures(taskset_table(path), runs) for path in sorted(folder.glob("*.json"))]
+    rows = [
+        [row, *(mean(at_cost, form) for at_cost in zip(*(figures[row] for figures in found)))]
+        for row, form in _FORMS.items()
+    ]
     printing.table([f"mean regret over {len(found)} tables, at a cost of", *COSTS], rows)
