@@ -77,7 +77,7 @@ def budget_flops(planner: Planner, text: str, jobs: int | None, screens: list[Tr
     pace = measure_pace(planner, screens)
     screening = planner.time(*screens) * pace.screen + len(screens) * pace.a_trial
     workers = min(jobs or default_jobs(planner), widest_round(config))
-    overhead = evolve(pace.overhead(planner.overhead), workers=workers)
+    overhead = evolve(planner.overhead, per_trial=pace.a_trial / pace.alone, workers=workers)
     planner = Planner(planner.study, len(planner.reference_field), overhead)
     seconds = max(0.0, amount - FIXED_SECONDS)
     if not config.finals or seconds < screening:

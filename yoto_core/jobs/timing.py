@@ -8,7 +8,6 @@ from statistics import median_low
 from typing import NamedTuple
 
 import torch
-from attrs import evolve
 
 from yoto_core.config.schema import Config, parse_budget
 from yoto_core.data.study import as_scored_in
@@ -61,9 +60,6 @@ class Pace(NamedTuple):
     screen: float
     alone: float
     a_trial: float
-
-    def overhead(self, by_rule: Overhead) -> Overhead:
-        return evolve(by_rule, per_trial=self.a_trial / self.alone)
 
 
 def measure_pace(planner: Planner, screens: Sequence[Trial]) -> Pace:
